@@ -1,0 +1,8 @@
+package main
+
+import (
+	"context"
+	"errors"
+)
+
+func runHealth(context.Context, console) error { return errors.ErrUnsupported }
