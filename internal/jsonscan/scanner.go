@@ -1,0 +1,129 @@
+// Package jsonscan checks a JSON document and finds fields in it, in one pass
+// and without allocating. Bytes in a string that are not UTF-8 are accepted.
+package jsonscan
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"strconv"
+)
+
+// MaxDepth is how many levels of objects and arrays a document may have.
+const MaxDepth = 512
+
+// ErrTooDeep is the fault of a document with more than MaxDepth levels.
+var ErrTooDeep = errors.New("nested more than 512 levels deep")
+
+var errTooLong = errors.New("longer than 2 GiB")
+
+// SyntaxError says where a document stops being JSON. It never quotes it.
+type SyntaxError struct{ Offset, Length int }
+
+func (e SyntaxError) Error() string {
+	switch {
+	case e.Length == 0:
+		return "empty where JSON was expected"
+	case e.Offset >= e.Length:
+		return "the JSON is cut off after byte " + strconv.Itoa(e.Length)
+	}
+	return "not JSON at byte " + strconv.Itoa(e.Offset+1) + " of " + strconv.Itoa(e.Length)
+}
+
+// Member is a member of an object that is on a compiled path or on the way to one.
+type Member struct {
+	// Offsets in the document: the key with its quotes is [Start:KeyEnd], the value [Value:End].
+	Start, KeyEnd, Value, End int32
+
+	Path   int32 // the first of the compiled paths that names it, or -1
+	Parent int32 // the index of the member that holds it, or -1 at the top level
+	node   int32
+}
+
+// Scanner scans one document at a time, and keeps it until the next.
+type Scanner struct {
+	paths   *Paths
+	doc     []byte
+	members []Member
+	latest  []int32 // for each node, 1 + the index of its last member
+	key     []byte  // an escaped key, unescaped
+	tooDeep bool
+}
+
+// NewScanner returns a Scanner for use by one goroutine.
+func NewScanner(paths *Paths) *Scanner {
+	return &Scanner{paths: paths, latest: make([]int32, paths.nodes)}
+}
+
+// Scan checks that doc is one JSON value of any kind, and notes where the paths
+// stand in it. The error is ErrTooDeep or a SyntaxError; after one, every path is absent.
+func (s *Scanner) Scan(doc []byte) error {
+	s.reset(doc)
+	if len(doc) > math.MaxInt32 {
+		return errTooLong
+	}
+	end := s.document(doc, &s.paths.root)
+	if end == len(doc) {
+		return nil
+	}
+	tooDeep := s.tooDeep
+	s.reset(nil)
+	if tooDeep {
+		return ErrTooDeep
+	}
+	return SyntaxError{Offset: max(end, ^end), Length: len(doc)}
+}
+
+func (s *Scanner) reset(doc []byte) {
+	if cap(s.members) > 1<<12 {
+		s.members = nil // one freak document does not hold memory for ever
+	}
+	s.doc, s.members, s.tooDeep = doc, s.members[:0], false
+	clear(s.latest)
+}
+
+// Valid reports whether doc is one JSON value of any kind, within MaxDepth.
+func Valid(doc []byte) bool {
+	var s Scanner
+	return s.document(doc, nil) == len(doc)
+}
+
+// Root is the scanned document without the space around it.
+func (s *Scanner) Root() Value { return bytes.TrimSpace(s.doc) }
+
+// Find returns the value at a path, or nil if there is none. Of duplicate keys the last counts.
+func (s *Scanner) Find(path int) Value {
+	for _, n := range s.paths.spellings[path] {
+		if i := s.latest[n.id]; i != 0 && s.Counts(int(i-1)) {
+			m := &s.members[i-1]
+			return s.doc[m.Value:m.End:m.End]
+		}
+	}
+	return nil
+}
+
+// Members lists every member on the paths in the document's order, with all
+// duplicates and spellings. The next Scan writes over it.
+func (s *Scanner) Members() []Member { return s.members }
+
+// Counts reports whether no later duplicate overrides a member or what holds it.
+func (s *Scanner) Counts(member int) bool {
+	for i := int32(member); i >= 0; i = s.members[i].Parent {
+		if s.latest[s.members[i].node] != i+1 {
+			return false
+		}
+	}
+	return true
+}
+
+// TrimPrefix returns value without a UTF-8 byte order mark or Schema Registry's
+// five bytes (a zero and the schema's id) before it. No JSON starts with either.
+func TrimPrefix(value []byte) []byte {
+	if len(value) > 5 && value[0] == 0 {
+		value = value[5:]
+	}
+	if len(value) >= 3 && string(value[:3]) == "\uFEFF" {
+		value = value[3:]
+	}
+	return value
+}

@@ -1,0 +1,94 @@
+package jsonscan
+
+import (
+	"bytes"
+	"iter"
+)
+
+// Value is the text of one checked JSON value, borrowed from its document. Nil is absent.
+type Value []byte
+
+// Kind is the type of a Value.
+type Kind uint8
+
+// The kinds of Value.
+const (
+	Absent Kind = iota
+	Null
+	Bool
+	Number
+	String
+	Array
+	Object
+)
+
+// Kind tells v's type from its first byte.
+func (v Value) Kind() Kind {
+	switch at(v, 0) {
+	case 0:
+		return Absent
+	case 'n':
+		return Null
+	case 't', 'f':
+		return Bool
+	case '"':
+		return String
+	case '[':
+		return Array
+	case '{':
+		return Object
+	}
+	return Number
+}
+
+// Text returns a string's content, unescaped, and any other value as it is
+// written. It copies only a string that has escapes, over *scratch.
+func (v Value) Text(scratch *[]byte) []byte {
+	if at(v, 0) != '"' {
+		return v
+	}
+	text := v[1 : len(v)-1 : len(v)-1]
+	if bytes.IndexByte(text, '\\') < 0 {
+		return text
+	}
+	*scratch = AppendUnescaped((*scratch)[:0], text)
+	return *scratch
+}
+
+// Elements yields each element of an array, and nothing for other values.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if at(v, 0) != '[' {
+			return
+		}
+		for i := space(v, 1); i < len(v)-1; {
+			element, next := v.cut(i)
+			if i = next; !yield(element) {
+				return
+			}
+		}
+	}
+}
+
+// Fields yields each key, a String, and value of an object, and nothing for other values.
+func (v Value) Fields() iter.Seq2[Value, Value] {
+	return func(yield func(key, value Value) bool) {
+		if at(v, 0) != '{' {
+			return
+		}
+		for i := space(v, 1); i < len(v)-1; {
+			key, next := v.cut(i)
+			value, next := v.cut(next)
+			if i = next; !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// cut returns the value at v[i] and the offset of what follows the punctuation after it.
+func (v Value) cut(i int) (Value, int) {
+	var s Scanner
+	end := s.value(v, i, 0)
+	return v[i:end:end], space(v, space(v, end)+1)
+}
