@@ -39,7 +39,7 @@ func (g *Generator) appendResults(dst []byte) []byte {
 	v := g.advance()
 	v.action = search
 	t := g.details(g.flat(dst, &v), &v).add(`,"listings":[`)
-	for rank := range 18 + v.dice.below(5) {
+	for rank := range 20 + v.dice.below(5) {
 		l := g.listing(listingIn(v.town, &v.dice))
 		t = l.append(t.add(`{"rank":`).int(rank + 1).add(","))
 		t = t.add(`,"address":"`).int(1 + l.dice.below(120)).add(" ").add(l.dice.pick(streets)).add(", ").add(towns[v.town])
