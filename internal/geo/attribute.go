@@ -1,0 +1,122 @@
+package geo
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A field is one thing that can be known about an address.
+type field uint8
+
+const (
+	fieldStatus field = iota
+	continentCode
+	continentName
+	countryCode
+	countryName
+	inEuropeanUnion
+	registeredCountry
+	regionCode
+	regionName
+	subdivisions
+	cityName
+	geonameID
+	postalCode
+	timezone
+	location
+	accuracyRadius
+	asNumber
+	asOrganization
+	isAnonymous
+	isAnonymousVPN
+	isHostingProvider
+	isPublicProxy
+	isResidentialProxy
+	isTorExitNode
+	fieldNetwork
+	databaseDate
+	fieldCount
+)
+
+// fieldSet has a bit for each field.
+type fieldSet uint32
+
+func (s fieldSet) has(f field) bool { return s&(1<<f) != 0 }
+
+// An address's fields come in three topics. All the fields of a topic are
+// taken from one source, so that a city never gets another place's country.
+const (
+	placeFields     fieldSet = 1<<asNumber - 1<<continentCode
+	operatorFields  fieldSet = 1<<isAnonymous - 1<<asNumber
+	anonymityFields fieldSet = 1<<fieldNetwork - 1<<isAnonymous
+)
+
+const (
+	// usualPlaceFields are written unless the attributes are chosen.
+	usualPlaceFields fieldSet = 1<<continentCode | 1<<countryCode | 1<<countryName | 1<<regionCode | 1<<regionName |
+		1<<cityName | 1<<postalCode | 1<<timezone | 1<<location | 1<<accuracyRadius
+	textFields fieldSet = 1<<continentCode | 1<<continentName | 1<<countryCode | 1<<countryName | 1<<registeredCountry |
+		1<<regionCode | 1<<regionName | 1<<cityName | 1<<postalCode | 1<<timezone | 1<<asOrganization |
+		1<<fieldNetwork | 1<<databaseDate
+)
+
+// AttributeNames lists what an Attribute's Source can be.
+func AttributeNames() []string {
+	return []string{
+		"status", "continent_code", "continent_name", "country_iso_code", "country_name", "in_european_union",
+		"registered_country_iso_code", "region_iso_code", "region_name", "subdivisions", "city_name", "geoname_id",
+		"postal_code", "timezone", "location", "accuracy_radius", "as_number", "as_organization",
+		"is_anonymous", "is_anonymous_vpn", "is_hosting_provider", "is_public_proxy", "is_residential_proxy", "is_tor_exit_node",
+		"network", "database_date",
+	}
+}
+
+func (f field) String() string { return AttributeNames()[f] }
+
+func fieldNamed(name string) (field, bool) {
+	i := slices.Index(AttributeNames(), name)
+	return field(i), i >= 0
+}
+
+// An Attribute is one member of a result.
+type Attribute struct {
+	Name   string // the member's name
+	Source string // one of AttributeNames
+}
+
+// ParseAttributes reads items of the form "attribute" or "name=attribute".
+func ParseAttributes(items ...string) ([]Attribute, error) {
+	var attributes []Attribute
+	for _, item := range items {
+		name, source, renamed := strings.Cut(item, "=")
+		if !renamed {
+			name, source = strings.ToLower(item), item
+		}
+		a := Attribute{strings.TrimSpace(name), strings.ToLower(strings.TrimSpace(source))}
+		switch _, exists := fieldNamed(a.Source); {
+		case !exists:
+			return nil, fmt.Errorf("no attribute %q: there are %s", a.Source, strings.Join(AttributeNames(), ", "))
+		case a.Name == "":
+			return nil, fmt.Errorf("%q needs a name before the =", item)
+		case slices.ContainsFunc(attributes, func(b Attribute) bool { return b.Name == a.Name }):
+			return nil, fmt.Errorf("two attributes are named %q", a.Name)
+		}
+		attributes = append(attributes, a)
+	}
+	return attributes, nil
+}
+
+// Options say which files to read and what a result looks like.
+type Options struct {
+	Files        []string    // MaxMind DB files
+	NetworksFile string      // CSV of the operator's own ranges, or empty
+	Locales      []string    // languages of names, in order of preference; English comes last
+	Attributes   []Attribute // nil: the usual ones, and those of an ASN, ISP or Anonymous-IP file
+	Unknown      *string     // written for an unknown text attribute; nil leaves it out
+}
+
+// ShowsNetwork reports whether results hold the address's network, which gives most of the address away.
+func (o Options) ShowsNetwork() bool {
+	return slices.ContainsFunc(o.Attributes, func(a Attribute) bool { return a.Source == fieldNetwork.String() })
+}
