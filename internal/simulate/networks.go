@@ -33,6 +33,9 @@ func ReadNetworks(paths ...string) (*Networks, error) {
 	return &n, nil
 }
 
+// OnlyIPv6 returns n without its IPv4 networks.
+func (n *Networks) OnlyIPv6() *Networks { return &Networks{v6: n.v6} }
+
 // add keeps the 1st, 2nd, 4th, 8th... network of each record. So every place is
 // visited, large ones more often, and a fifth of the networks is enough.
 func (n *Networks) add(db *maxminddb.Reader) error {
@@ -54,9 +57,6 @@ func (n *Networks) add(db *maxminddb.Reader) error {
 			n.v6 = append(n.v6, kept)
 		}
 	}
-	if len(seen) == 0 {
-		return errors.New("the database is empty")
-	}
 	return nil
 }
 
@@ -64,7 +64,7 @@ func (n *Networks) add(db *maxminddb.Reader) error {
 // A family that the databases lack gives way to the other.
 func (n *Networks) draw(d *dice) netip.Addr {
 	share, family := d.below(100), n.v4
-	if share < 2 {
+	if share < 2 && len(n.v4) > 0 {
 		return netip.AddrFrom4([4]byte{10, byte(d.next()), byte(d.next()), byte(d.next())})
 	}
 	if share < 22 && len(n.v6) > 0 || len(n.v4) == 0 {

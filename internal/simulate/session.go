@@ -69,7 +69,7 @@ func (g *Generator) advance() visit {
 		*s = session{id: dice(d.next()), user: uint32(d.below(g.Users)), action: left.after(d.below(100))}
 	}
 	user := g.traits(s.user, userTraits)
-	g.event.Addr = g.Networks.draw(&user)
+	g.locate(&user)
 	g.event.Entity = text(g.event.Entity[:0]).add("u-").int(int(s.user) + 1)
 	town := user.below(len(towns))
 	if s.step++; s.action <= view {

@@ -38,6 +38,7 @@ type Options struct {
 	Seed     uint64
 	Users    int           // users, vehicles or flights listed at once; 10,000 (20 flights) if zero
 	Networks *Networks     // where addresses come from; flights need none
+	Roaming  bool          // every event draws a new address, which defeats a cache
 	Start    time.Time     // the first event's time; the start of 2026 if zero
 	Interval time.Duration // between events; a millisecond if zero
 }
@@ -86,7 +87,7 @@ func New(o Options) (*Generator, error) {
 		return nil, fmt.Errorf("kind %q: must be one of %v", o.Kind, Kinds())
 	case o.Users < 1 || o.Users > most:
 		return nil, fmt.Errorf("users %d: must be from 1 to %d for %s", o.Users, most, o.Kind)
-	case o.Networks == nil && o.Kind != Flights:
+	case o.Kind != Flights && (o.Networks == nil || len(o.Networks.v4)+len(o.Networks.v6) == 0):
 		return nil, errors.New("no networks to draw addresses from")
 	}
 	g := &Generator{Options: o, random: rand.NewPCG(o.Seed, 0), now: o.Start.UTC()}
@@ -120,6 +121,14 @@ func (g *Generator) Append(dst []byte) []byte {
 func (g *Generator) Next() Event {
 	g.event.Value = g.Append(g.event.Value[:0])
 	return g.event
+}
+
+// locate gives the event its entity's address.
+func (g *Generator) locate(entity *dice) {
+	if g.event.Addr = g.Networks.draw(entity); g.Roaming {
+		d := g.roll()
+		g.event.Addr = g.Networks.draw(&d)
+	}
 }
 
 func (g *Generator) roll() dice { return dice(g.random.Uint64()) }

@@ -6,7 +6,7 @@ func (g *Generator) appendPosition(dst []byte) []byte {
 	d := g.roll()
 	id := 1 + d.below(g.Users)
 	vehicle := g.traits(uint32(id), vehicleTraits)
-	g.event.Addr = g.Networks.draw(&vehicle)
+	g.locate(&vehicle)
 	g.event.Entity = text(g.event.Entity[:0]).int(id)
 	metres := vehicle.below(200_000_000) + int(g.now.Sub(g.Start).Seconds())*(8+vehicle.below(15))
 	t := text(dst).add(`{"vehicleId":`).int(id)
