@@ -1,0 +1,9 @@
+package test
+
+import (
+	"testing"
+
+	"enricher/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
