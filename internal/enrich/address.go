@@ -1,0 +1,162 @@
+package enrich
+
+import (
+	"bytes"
+	"net/netip"
+
+	"enricher/internal/geo"
+)
+
+// ParseAddress reads one address, with or without spaces, brackets, a zone and
+// a port. The status is OK for any address, public or not; NoIP for a word that
+// trackers write when they have none; and otherwise InvalidIP.
+//
+// It does not use netip.ParseAddr, which needs a string and allocates its errors.
+func ParseAddress(text []byte) (netip.Addr, geo.Status) {
+	text = bytes.TrimSpace(text)
+	if addr, n := readIPv4(text, '.', false); n > 0 && isPortOrEmpty(text[n:]) {
+		return addr, geo.OK
+	}
+	if isPlaceholder(text) {
+		return netip.Addr{}, geo.NoIP
+	}
+	if text[0] == '[' {
+		inside, after, closed := bytes.Cut(text[1:], []byte("]"))
+		if !closed || !isPortOrEmpty(after) {
+			return netip.Addr{}, geo.InvalidIP
+		}
+		if addr, n := readIPv4(inside, '.', false); n > 0 && n == len(inside) {
+			return addr, geo.OK
+		}
+		text = inside
+	}
+	// A port without brackets is beyond doubt only where it cannot be one more group.
+	addr, n := readIPv6(text)
+	if rest := text[n:]; n > 0 && (isPortOrEmpty(rest) || isZone(rest)) {
+		return addr.Unmap(), geo.OK
+	}
+	return netip.Addr{}, geo.InvalidIP
+}
+
+func isPlaceholder(text []byte) bool {
+	switch string(text) {
+	case "", "-", "0", "null", "$remote":
+		return true
+	}
+	return bytes.EqualFold(text, []byte("unknown"))
+}
+
+func isPortOrEmpty(text []byte) bool {
+	if len(text) == 0 {
+		return true
+	}
+	if text[0] != ':' || len(text) == 1 || len(text) > len(":65535") {
+		return false
+	}
+	port := 0
+	for _, c := range text[1:] {
+		if !isDigit(c) {
+			return false
+		}
+		port = port*10 + int(c-'0')
+	}
+	return port <= 65535
+}
+
+func isZone(text []byte) bool {
+	return len(text) > 1 && text[0] == '%' && !bytes.ContainsAny(text, " \t,[]")
+}
+
+// readIPv4 reads the address that text starts with and returns its length, or 0.
+// padded allows leading zeros, which some programs take for octal.
+func readIPv4(text []byte, separator byte, padded bool) (netip.Addr, int) {
+	var ip uint32
+	i := 0
+	for part := 0; ; part++ {
+		first := at(text, i) - '0'
+		if first > 9 {
+			return netip.Addr{}, 0
+		}
+		n := uint32(first)
+		if i++; isDigit(at(text, i)) {
+			n = n*10 + uint32(text[i]-'0')
+			if i++; isDigit(at(text, i)) {
+				n = n*10 + uint32(text[i]-'0')
+				i++
+			}
+			if n > 255 || first == 0 && !padded {
+				return netip.Addr{}, 0
+			}
+		}
+		if ip = ip<<8 | n; part == 3 {
+			return netip.AddrFrom4([4]byte{byte(ip >> 24), byte(ip >> 16), byte(ip >> 8), byte(ip)}), i
+		}
+		if at(text, i) != separator {
+			return netip.Addr{}, 0
+		}
+		i++
+	}
+}
+
+// readIPv6 reads the longest address of whole groups that text starts with and returns its length, or 0.
+func readIPv6(text []byte) (netip.Addr, int) {
+	var ip [16]byte
+	size, gap, end := 0, -1, 0 // bytes read, how many of them precede "::", and where they end in text
+	for room := 16; size < room; {
+		i := end
+		if gap < 0 && at(text, i) == ':' && at(text, i+1) == ':' {
+			gap, end, room = size, i+2, 14
+			continue
+		}
+		if size > 0 && gap != size {
+			if at(text, i) != ':' {
+				break
+			}
+			i++
+		}
+		group, n := readGroup(text, i)
+		if at(text, n) == '.' && size+4 <= room {
+			if tail, n := readIPv4(text[i:], '.', false); n > 0 && (gap >= 0 || size == 12) {
+				*(*[4]byte)(ip[size:]) = tail.As4()
+				size, end = size+4, i+n
+				break
+			}
+		}
+		if n == i || n > i+4 {
+			break
+		}
+		ip[size], ip[size+1] = byte(group>>8), byte(group)
+		size, end = size+2, n
+	}
+	if gap >= 0 {
+		copy(ip[16-(size-gap):], ip[gap:size])
+		clear(ip[gap : 16-(size-gap)])
+	} else if size < 16 {
+		return netip.Addr{}, 0
+	}
+	return netip.AddrFrom16(ip), end
+}
+
+// readGroup reads up to five hex digits at text[i], one more than a group may have.
+func readGroup(text []byte, i int) (group uint32, end int) {
+	for end = i; end < i+5 && isHex(at(text, end)); end++ {
+		group = group<<4 | uint32(hexValue(text[end]))
+	}
+	return group, end
+}
+
+func isDigit(c byte) bool  { return c-'0' <= 9 }
+func isLetter(c byte) bool { return (c|0x20)-'a' <= 'z'-'a' }
+
+// isHex takes no branch that depends on whether c is a digit or a letter.
+func isHex(c byte) bool { return uint64(0x3ff|0x3f<<('A'-'0')|0x3f<<('a'-'0'))>>(c-'0')&1 != 0 }
+
+func hexValue(c byte) byte { return c&15 + c>>6*9 }
+
+// at is text[i], or zero outside it.
+func at(text []byte, i int) byte {
+	if uint(i) < uint(len(text)) {
+		return text[i]
+	}
+	return 0
+}

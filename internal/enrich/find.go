@@ -1,0 +1,153 @@
+package enrich
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"net/netip"
+)
+
+// match is a stretch of text that reads as an address.
+type match struct {
+	addr       netip.Addr
+	start, end int
+	dashed     bool // 192-0-2-1, as in a host name
+}
+
+// finder offers each reading of free text as an address to take. Once one is
+// taken, none that overlaps it is offered. Its time is linear in the text.
+type finder struct {
+	text  []byte
+	taken int // where the last match that was taken ends
+}
+
+func findAddresses(text []byte, take func(match) bool) {
+	f := finder{text: text}
+	for i := nextSeparator(text, 0); i < len(text); i = nextSeparator(text, max(i+1, f.taken)) {
+		if text[i] == ':' {
+			f.ipv6(i, take)
+		} else {
+			f.ipv4(i, take)
+		}
+	}
+}
+
+// nextSeparator returns the first offset from i on that may end the first part
+// of an address: a dot or dash between digits, or a colon that has none of
+// JSON's quotes around it.
+func nextSeparator(text []byte, i int) int {
+	const ones = 0x0101010101010101
+	for i < len(text) {
+		if c, next := text[i], at(text, i+1); c == ':' && (next == ':' || isHex(next) && isHex(at(text, i-1))) ||
+			(c == '.' || c == '-') && isDigit(next) && isDigit(at(text, i-1)) {
+			return i
+		}
+		// Eight bytes at a time, skip to one that could pass that test.
+		for i++; i <= len(text)-9; i += 8 {
+			window := text[i-1 : i+9]
+			before, w, after := binary.LittleEndian.Uint64(window), binary.LittleEndian.Uint64(window[1:]), binary.LittleEndian.Uint64(window[2:])
+			amidDigits := ((before ^ 0x30*ones) | (after ^ 0x30*ones)) & (0xf0 * ones)
+			dotOrDash := isZero((w^'.'*ones)|amidDigits) | isZero((w^'-'*ones)|amidDigits)
+			colon := isZero(w^':'*ones) &^ (isZero(before^'"'*ones) &^ isZero(after^':'*ones))
+			if found := dotOrDash | colon; found != 0 {
+				i += bits.TrailingZeros64(found) >> 3
+				break
+			}
+		}
+	}
+	return len(text)
+}
+
+// isZero sets the top bit of each byte of w that is zero, and no other.
+func isZero(w uint64) uint64 {
+	const low = 0x7f7f7f7f7f7f7f7f
+	return ^((w&low + low) | w | low)
+}
+
+// ipv4 tries the address whose first separator is at text[i].
+func (f *finder) ipv4(i int, take func(match) bool) {
+	text, separator := f.text, f.text[i]
+	start := i
+	for start > max(i-3, f.taken) && isDigit(text[start-1]) {
+		start--
+	}
+	cleanStart := start == f.taken || !isDigit(text[start-1])
+	if addr, n := readIPv4(text[start:], separator, true); n > 0 && cleanStart && !isDigit(at(text, start+n)) {
+		// Digits on either side would make it another address, so there is no other reading.
+		f.offer(match{addr, start, start + n, separator == '-'}, take)
+		return
+	}
+	// It may have run together with a number, such as a timestamp.
+	last, ok := lastPart(text, i)
+	for ; ok && separator == '.' && start < i; start++ {
+		for end := min(last+3, len(text)); end > last; end-- {
+			if addr, n := readIPv4(text[start:end], '.', false); start+n == end && f.offer(match{addr, start, end, false}, take) {
+				return
+			}
+		}
+	}
+}
+
+// lastPart returns where the fourth part starts, if two short parts follow the dot at text[i].
+func lastPart(text []byte, i int) (int, bool) {
+	for range 2 {
+		dot := i
+		for i++; i < dot+4 && isDigit(at(text, i)); i++ {
+		}
+		if at(text, i) != '.' {
+			return 0, false
+		}
+	}
+	return i + 1, true
+}
+
+// ipv6 tries the addresses whose first colon is at text[i], the longest first.
+func (f *finder) ipv6(i int, take func(match) bool) {
+	const longest = len("0000:0000:0000:0000:0000:ffff:255.255.255.255")
+	text, start := f.text, i
+	for start > max(i-4, f.taken) && isHex(text[start-1]) {
+		start--
+	}
+	if i-start < 4 && start > f.taken && isLetter(text[start-1]) {
+		return // the end of a word, as in std::map
+	}
+	// A port or a word may follow, so the address may end with any group.
+	end := start
+	for end < min(start+longest, len(text)) && (isHex(text[end]) || text[end] == ':' || text[end] == '.') {
+		end++
+	}
+	if run := text[start:end]; bytes.Count(run, []byte(":")) < 6 && !bytes.Contains(run, []byte("::")) {
+		return // a time of day
+	}
+	for ; end > i+1; end-- {
+		if !mayEndIPv6(text, end) {
+			continue
+		}
+		addr, n := readIPv6(text[start:end])
+		if start+n == end && f.offer(match{addr.Unmap(), start, end, false}, take) {
+			return
+		}
+	}
+}
+
+// mayEndIPv6 reports whether text[:end] may end with an address. It may not in the
+// middle of a group, as that is another address, unless the group is none.
+func mayEndIPv6(text []byte, end int) bool {
+	if !isHex(at(text, end)) {
+		return true
+	}
+	start := end
+	for start > end-4 && isHex(at(text, start-1)) {
+		start--
+	}
+	_, end = readGroup(text, start)
+	return end-start > 4 || isLetter(at(text, end))
+}
+
+func (f *finder) offer(m match, take func(match) bool) bool {
+	if !take(m) {
+		return false
+	}
+	f.taken = m.end
+	return true
+}
