@@ -1,0 +1,89 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/oschwald/maxminddb-golang/v2"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"enricher/internal/sampledb"
+	"enricher/internal/simulate"
+)
+
+func TestRatesLeaveOutTheWarmUp(t *testing.T) {
+	got := rates([]sample{
+		{},
+		{100, 2 * time.Second, 3 * time.Second},
+		{400, 5 * time.Second, 9 * time.Second},
+		{700, 6 * time.Second, 10 * time.Second},
+		{1000, 8 * time.Second, 11 * time.Second},
+	})
+	if want := (result{perCPUSecond: 300, perSecond: 200, firstOutput: 2}); got != want {
+		t.Errorf("got %#v, want %#v", got, want)
+	}
+}
+
+func TestMedian(t *testing.T) {
+	for want, runs := range map[float64][]float64{7: {7}, 2: {9, 1, 2}, 3: {100, 4, 1, 2}} {
+		if got := median(runs, func(run float64) float64 { return run }); got != want {
+			t.Errorf("median of %v is %v, want %v", runs, got, want)
+		}
+	}
+}
+
+func TestAuditFindsEachFault(t *testing.T) {
+	var file bytes.Buffer
+	if err := sampledb.Write(&file); err != nil {
+		t.Fatal(err)
+	}
+	city, err := maxminddb.OpenBytes(file.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	event := simulate.Event{Value: []byte(`{"user_id":"u-1","ip":"10.0.0.1"}`), Entity: []byte("u-1"), Addr: netip.MustParseAddr("10.0.0.1")}
+	in := &input{layout: layout{}.filled(), events: 1, samples: map[int]simulate.Event{0: event}}
+	replace := func(old, with string) func(*kgo.Record) {
+		return func(r *kgo.Record) { r.Value = bytes.Replace(r.Value, []byte(old), []byte(with), 1) }
+	}
+	for _, c := range []struct {
+		want    string
+		copies  int
+		privacy string
+		spoil   func(*kgo.Record)
+	}{
+		{want: "<nil>", copies: 1},
+		{want: "was lost"},
+		{want: "twice", copies: 2},
+		{want: "address was kept", copies: 1, privacy: "hash"},
+		{want: "no event has", copies: 1, spoil: func(r *kgo.Record) { r.Timestamp = time.UnixMilli(epoch + 1) }},
+		{want: "wrong topic", copies: 1, spoil: func(r *kgo.Record) { r.Topic = "dead" }},
+		{want: `key "u-2"`, copies: 1, spoil: func(r *kgo.Record) { r.Key = []byte("u-2") }},
+		{want: "partition", copies: 1, spoil: func(r *kgo.Record) { r.Partition++ }},
+		{want: "members changed", copies: 1, spoil: replace("u-1", "u-2")},
+		{want: "no geo", copies: 1, spoil: replace("geo", "place")},
+		{want: "Country:GB", copies: 1, spoil: replace(`"status":"private"`, `"country_iso_code":"GB"`)},
+	} {
+		record := &kgo.Record{Topic: "out", Key: event.Entity, Timestamp: time.UnixMilli(epoch),
+			Value: []byte(`{"user_id":"u-1","ip":"10.0.0.1","geo":{"status":"private"}}`)}
+		record.Partition = int32(javaPartitioner().Partition(record, in.partitions))
+		if c.spoil != nil {
+			c.spoil(record)
+		}
+		a := newAudit(city, in, outputs{main: "out", deadLetters: "dead"}, variant{privacy: c.privacy})
+		var err error
+		for range c.copies {
+			err = a.add(record)
+		}
+		if err == nil {
+			err = a.complete()
+		}
+		if !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+}
