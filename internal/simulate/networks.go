@@ -36,9 +36,10 @@ func ReadNetworks(paths ...string) (*Networks, error) {
 // OnlyIPv6 returns n without its IPv4 networks.
 func (n *Networks) OnlyIPv6() *Networks { return &Networks{v6: n.v6} }
 
-// add keeps the 1st, 2nd, 4th, 8th... network of each record. So every place is
-// visited, large ones more often, and a fifth of the networks is enough.
+// add keeps a small database whole, and of a large one the 1st, 2nd, 4th, 8th... network
+// of each record. So every place is visited, large ones more often, from a seventh of the networks.
 func (n *Networks) add(db *maxminddb.Reader) error {
+	const keepAll = 5000
 	seen := map[uint32]uint32{}
 	for result := range db.Networks() {
 		if err := result.Err(); err != nil {
@@ -46,7 +47,7 @@ func (n *Networks) add(db *maxminddb.Reader) error {
 		}
 		record := uint32(result.Offset())
 		seen[record]++
-		if count := seen[record]; count&(count-1) != 0 {
+		if count := seen[record]; count&(count-1) != 0 && len(n.v4)+len(n.v6) >= keepAll {
 			continue
 		}
 		prefix := result.Prefix()

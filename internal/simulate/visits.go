@@ -44,7 +44,7 @@ func (g *Generator) appendResults(dst []byte) []byte {
 		t = l.append(t.add(`{"rank":`).int(rank + 1).add(","))
 		t = t.add(`,"address":"`).int(1 + l.dice.below(120)).add(" ").add(l.dice.pick(streets)).add(", ").add(towns[v.town])
 		t = t.add(`","floor_area":`).int(25*l.bedrooms + 20 + l.dice.below(40))
-		t = t.add(`,"photo":"` + site + `/photos/`).digits(l.dice.next(), 16, 16)
+		t = t.add(`,"photo":"`+site+`/photos/`).digits(l.dice.next(), 16, 16)
 		t = t.add(`.jpg","summary":"`).add(l.dice.pick(openings)).add(l.dice.pick(features)).add(l.dice.pick(closings)).add(`"},`)
 	}
 	return t[:len(t)-1].add("]}")
