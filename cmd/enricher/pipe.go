@@ -3,6 +3,67 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"enricher/internal/config"
+	"enricher/internal/geo"
+	"enricher/internal/pipe"
 )
 
-func runPipe(context.Context, console) error { return errors.ErrUnsupported }
+func runPipe(ctx context.Context, c console) error {
+	o := pipe.Options{Stdin: c.stdin, Stdout: c.stdout, Stderr: c.stderr}
+	if err := readPipeArgs(c, &o); err != nil {
+		return err
+	}
+	var env config.Env
+	o.Event = env.Event()
+	geoOptions, log := env.Geo(), env.Logger(c.stderr)
+	if err := env.Err(); err != nil {
+		return err
+	}
+	dbs, err := geo.Open(geoOptions)
+	if err != nil {
+		return err
+	}
+	defer dbs.Close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go dbs.Watch(ctx, log, func(bool) {})
+
+	o.Progress = onTerminal(c.stderr) && !onTerminal(c.stdout)
+	summary, err := pipe.Run(ctx, o, dbs)
+	if summary.Bad > 0 {
+		err = errors.Join(err, fmt.Errorf("%d of %d lines were bad and are left out", summary.Bad, summary.Events))
+	}
+	if summary.Whole {
+		err = errors.Join(err, errors.New("pipe reads one event on each line: \"jq -c .\" makes that of indented JSON, and \"jq -c '.[]'\" of an array"))
+	}
+	return err
+}
+
+// readPipeArgs takes flags before, between and after the files.
+func readPipeArgs(c console, o *pipe.Options) error {
+	flags := flag.NewFlagSet("enricher pipe [FLAG...] [FILE...]", flag.ContinueOnError)
+	flags.SetOutput(c.stderr)
+	flags.BoolVar(&o.Keys, "keys", false, "put the key and a tab before each event")
+	flags.BoolVar(&o.Topics, "topics", false, "put the topic that ENRICHER_ROUTES chooses and a tab first")
+	for args := c.args; len(args) > 0; {
+		if err := flags.Parse(args); err != nil {
+			return errors.Join(errReported, err)
+		}
+		if args = flags.Args(); len(args) > 0 {
+			o.Files, args = append(o.Files, args[0]), args[1:]
+		}
+	}
+	return nil
+}
+
+func onTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

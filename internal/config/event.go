@@ -103,7 +103,7 @@ func (e *Env) privacy(s eventSettings) (mode enrich.Privacy, hashKey []byte) {
 		hashKey = []byte(value)
 	}
 	attributes, _ := geo.ParseAttributes(read[geoSettings](e).Attributes.list()...) // Geo reports its faults
-	if mode.Masks() && slices.ContainsFunc(attributes, func(a geo.Attribute) bool { return a.Source == "network" }) {
+	if mode.Masks() && (geo.Options{Attributes: attributes}).ShowsNetwork() {
 		e.fail(s.IPPrivacy, "cannot be combined with the network attribute, which may show the whole address: take it out of "+prefix+"GEO_ATTRIBUTES")
 	}
 	return mode, hashKey

@@ -1,0 +1,95 @@
+package pipe
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strconv"
+
+	"enricher/internal/enrich"
+	"enricher/internal/geo"
+	"enricher/internal/jsonscan"
+	"enricher/internal/record"
+)
+
+// fault is a bad line, counted from 1 within its block.
+type fault struct {
+	line   int
+	reject *record.Reject
+}
+
+// worker turns one block at a time into output.
+type worker struct {
+	options  *Options
+	enricher *enrich.Enricher
+	route    Router
+
+	block
+	events  []record.Record // with the line as Offset
+	lines   int
+	out     []byte
+	faults  []fault
+	dropped int
+}
+
+func (w *worker) enrichBlock() error {
+	if cap(w.out) > 16*blockSize {
+		w.out = nil
+	}
+	w.events, w.out, w.faults, w.lines, w.dropped = w.events[:0], w.out[:0], w.faults[:0], 0, 0
+	if w.overlong {
+		w.lines++
+		w.faults = append(w.faults, fault{w.lines, enrich.TooLarge()})
+	}
+	for line := range bytes.Lines(w.text) {
+		w.lines++
+		if event := bytes.TrimSpace(jsonscan.TrimPrefix(line)); len(event) > 0 {
+			w.events = append(w.events, record.Record{Offset: int64(w.lines), Millis: -1, Value: event})
+		}
+	}
+	return w.enricher.Each(w.events, w.emit)
+}
+
+func (w *worker) emit(i int, out *record.Record, _ geo.Status, reject *record.Reject) {
+	topic, keep := "", true
+	if reject == nil && w.route != nil {
+		topic, keep, reject = w.route(out)
+	}
+	switch {
+	case reject != nil:
+		w.faults = append(w.faults, fault{int(w.events[i].Offset), reject})
+		return
+	case !keep:
+		w.dropped++
+		return
+	}
+	if w.options.Topics {
+		w.out = append(append(w.out, topic...), '\t')
+	}
+	if w.options.Keys {
+		w.out = append(appendKey(w.out, out.Key, w.options.Event.KeyFormat), '\t')
+	}
+	w.out = append(append(w.out, out.Value...), '\n')
+}
+
+// appendKey writes a key as text that stays in its column and on its line.
+func appendKey(dst, key []byte, format enrich.KeyFormat) []byte {
+	switch {
+	case format == enrich.KeyInt32 && len(key) == 4:
+		return strconv.AppendInt(dst, int64(int32(binary.BigEndian.Uint32(key))), 10)
+	case format == enrich.KeyInt64 && len(key) == 8:
+		return strconv.AppendInt(dst, int64(binary.BigEndian.Uint64(key)), 10)
+	}
+	for _, c := range key {
+		switch c {
+		case '\t':
+			dst = append(dst, `\t`...)
+		case '\n':
+			dst = append(dst, `\n`...)
+		case '\r':
+			dst = append(dst, `\r`...)
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
