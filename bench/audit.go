@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"enricher/internal/simulate"
+	"enricher/internal/testkit"
 )
 
 // audit holds an output to its input: every event is there once, on the right side of
@@ -60,7 +61,7 @@ func (a *audit) add(record *kgo.Record) error {
 
 func (a *audit) complete() error {
 	if i := slices.Index(a.seen, false); i >= 0 {
-		return fmt.Errorf("audit: event %d was lost", i)
+		return fmt.Errorf("event %d was lost", i)
 	}
 	return nil
 }
@@ -69,7 +70,7 @@ func (a *audit) compare(event simulate.Event, record *kgo.Record) error {
 	if !bytes.Equal(record.Key, event.Entity) {
 		return fmt.Errorf("key %q, want %q", record.Key, event.Entity)
 	}
-	if want := javaPartitioner().Partition(record, a.in.partitions); int(record.Partition) != want {
+	if want := testkit.JavaPartition(record.Key, a.in.partitions); record.Partition != want {
 		return fmt.Errorf("partition %d, want %d", record.Partition, want)
 	}
 	var before, after map[string]any

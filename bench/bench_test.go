@@ -13,6 +13,7 @@ import (
 
 	"enricher/internal/sampledb"
 	"enricher/internal/simulate"
+	"enricher/internal/testkit"
 )
 
 func TestRatesLeaveOutTheWarmUp(t *testing.T) {
@@ -70,7 +71,7 @@ func TestAuditFindsEachFault(t *testing.T) {
 	} {
 		record := &kgo.Record{Topic: "out", Key: event.Entity, Timestamp: time.UnixMilli(epoch),
 			Value: []byte(`{"user_id":"u-1","ip":"10.0.0.1","geo":{"status":"private"}}`)}
-		record.Partition = int32(javaPartitioner().Partition(record, in.partitions))
+		record.Partition = testkit.JavaPartition(record.Key, in.partitions)
 		if c.spoil != nil {
 			c.spoil(record)
 		}

@@ -1,30 +1,28 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"enricher/internal/testkit"
 )
 
 // A contender is a program that does the job which ENRICHER_* variables describe.
 type contender struct {
-	name     string // enricher, tuned or usual
-	command  []string
-	settings []string // NAME=value; they win over a case's own
+	name    string // enricher, tuned or usual
+	command []string
+	environ []string // NAME=value; these win over a case's settings
 }
 
 func (r *rig) enricher(args ...string) contender {
-	return contender{"enricher", append([]string{r.binary}, args...), r.settings}
+	return contender{"enricher", append([]string{r.binary}, args...), r.environ}
 }
 
 // streams is a class of bench/peer, with its arguments. JVM options may come before the class.
@@ -37,78 +35,68 @@ func (r *rig) streams(name string, args ...string) contender {
 }
 
 // entered returns the contenders that -contenders leaves, built and ready to start.
-func (r *rig) entered(ctx context.Context, all ...contender) ([]contender, error) {
+func (r *rig) entered(all ...contender) []contender {
 	chosen := slices.DeleteFunc(all, func(c contender) bool {
 		return len(r.contenders) > 0 && !slices.Contains(r.contenders, c.name)
 	})
-	if r.peerBuilt || !slices.ContainsFunc(chosen, func(c contender) bool { return c.command[0] == r.java }) {
-		return chosen, nil
+	if !r.peerBuilt && slices.ContainsFunc(chosen, func(c contender) bool { return c.command[0] == r.java }) {
+		log.Print("building the Kafka Streams peers")
+		r.output(exec.Command("mvn", "-q", "-B", "-f", "bench/peer/pom.xml", "compile", "dependency:copy-dependencies"))
+		r.peerBuilt = true
 	}
-	log.Print("building the Kafka Streams peers")
-	r.peerBuilt = true
-	_, err := output(exec.CommandContext(ctx, "mvn", "-q", "-B", "-f", "bench/peer/pom.xml", "compile", "dependency:copy-dependencies"))
-	return chosen, err
+	return chosen
 }
 
-// cmd gives the contender the settings, and none of the ENRICHER_* variables that the benchmark was started with.
-func (r *rig) cmd(ctx context.Context, c contender, settings ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, c.command[0], c.command[1:]...)
-	cmd.Env = slices.Concat(
-		slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ENRICHER_") }),
-		[]string{"ENRICHER_BROKERS=" + r.brokers, "ENRICHER_GEOIP_DB=" + r.database, "ENRICHER_HTTP_ADDR=127.0.0.1:0"},
-		settings, c.settings)
+func (r *rig) command(c contender, settings testkit.Env) *exec.Cmd {
+	common := testkit.Env{"GEOIP_DB": r.database, "HTTP_ADDR": "127.0.0.1:0"}
+	if r.cluster != nil {
+		common = common.With(r.cluster.Env())
+	}
+	cmd := exec.Command(c.command[0], c.command[1:]...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ENRICHER_") })
+	for name, value := range common.With(settings) {
+		cmd.Env = append(cmd.Env, "ENRICHER_"+name+"="+value)
+	}
+	cmd.Env = append(cmd.Env, c.environ...)
 	return cmd
 }
 
 // process is a running contender.
 type process struct {
-	pid     int
+	*testkit.Process
+	rig     *rig
 	started time.Time
-	// alive ends when the process does, with its last words as the cause.
-	alive context.Context
-	// stop asks the process to end and waits for it.
-	stop func()
 }
 
-func (r *rig) start(ctx context.Context, c contender, settings ...string) (*process, error) {
-	logFile, err := os.Create(filepath.Join(r.dir, c.name+".log"))
-	if err != nil {
-		return nil, err
-	}
-	defer logFile.Close()
-	ctx, terminate := context.WithCancel(ctx)
-	cmd := r.cmd(ctx, c, settings...)
-	cmd.Stdout, cmd.Stderr = logFile, logFile
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = 30 * time.Second
+func (r *rig) start(c contender, settings testkit.Env) process {
 	started := time.Now()
-	if err := cmd.Start(); err != nil {
-		terminate()
-		return nil, err
+	return process{testkit.StartCommand(quiet{r.t}, r.command(c, settings)), r, started}
+}
+
+// quiet keeps a failure from showing the log of every process that ever ran.
+type quiet struct{ testkit.T }
+
+func (quiet) Failed() bool { return false }
+
+// stop takes any exit status, since a JVM's is that of the signal.
+func (p process) stop() {
+	if !p.Exited() {
+		p.Signal(syscall.SIGTERM)
+		p.Wait()
 	}
-	alive, exited := context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() {
-		_ = cmd.Wait() // ProcessState says the same
-		text, _ := os.ReadFile(logFile.Name())
-		exited(fmt.Errorf("%s ended with %s:\n%s", c.name, cmd.ProcessState, text[max(0, len(text)-2000):]))
-	}()
-	return &process{cmd.Process.Pid, started, alive, func() { terminate(); <-alive.Done() }}, nil
+	if p.rig.t.Failed() {
+		log.Printf("the contender's log:\n%.4000s", strings.TrimSpace(p.Log()))
+	}
 }
 
 // cpu is the user and system time of all the process's threads. Its CPU clock
 // counts nanoseconds, where /proc counts hundredths of a second.
-func (p *process) cpu() (time.Duration, error) {
+func (p process) cpu() time.Duration {
 	var spent unix.Timespec
-	err := unix.ClockGettime(int32(^p.pid<<3|2), &spent) // the id that clock_getcpuclockid(3) gives
-	return time.Duration(spent.Nano()), err
-}
-
-// peakMemory is the most bytes that were resident at once, mapped files included.
-func (p *process) peakMemory() (uint64, error) {
-	proc, err := procfs.NewProc(p.pid)
-	if err != nil {
-		return 0, err
+	err := unix.ClockGettime(int32(^p.Pid()<<3|2), &spent) // the id that clock_getcpuclockid(3) gives
+	if p.Exited() {
+		p.rig.t.Fatalf("the contender exited with status %d", p.Wait())
 	}
-	status, err := proc.NewStatus()
-	return status.VmHWM, err
+	p.rig.check(err)
+	return time.Duration(spent.Nano())
 }

@@ -1,25 +1,23 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"time"
+
+	"enricher/internal/testkit"
 )
 
-const (
-	warmUp     = 0.4 // the share of a run that is left out, so that the JVM is measured warm
-	stallLimit = 2 * time.Minute
-)
+// warmUp is the share of a run that is left out, so that the JVM is measured warm.
+const warmUp = 0.4
 
 // A job is a loaded input that a contender is to work through.
 type job struct {
-	settings []string // NAME=value
+	settings testkit.Env
 	events   int
 	// progress is how many of the events are done. The measurement ends when it reaches events.
-	progress func(context.Context) (int, error)
+	progress func() int
 	// settled, if set, holds back the contender's stop until its output is complete.
-	settled func(context.Context) (bool, error)
+	settled func() bool
 }
 
 // result is one run, or the medians of several.
@@ -52,52 +50,26 @@ type sample struct {
 }
 
 // drain runs the contender until the job is done, stops it, and returns all but storedBytes.
-func (r *rig) drain(ctx context.Context, c contender, j job) (result, error) {
-	p, err := r.start(ctx, c, j.settings...)
-	if err != nil {
-		return result{}, err
-	}
+func (r *rig) drain(c contender, j job) result {
+	p := r.start(c, j.settings)
 	defer p.stop()
-	samples, err := watch(ctx, p, j)
-	if err != nil {
-		return result{}, cmp.Or(context.Cause(p.alive), err)
-	}
-	if j.settled != nil {
-		limited, cancel := context.WithTimeout(p.alive, stallLimit)
-		defer cancel()
-		if err := await(limited, 50*time.Millisecond, func() (bool, error) { return j.settled(ctx) }); err != nil {
-			return result{}, fmt.Errorf("wait for the last output: %w", err)
-		}
-	}
-	peak, err := p.peakMemory()
-	measured := rates(samples)
-	measured.peakMiB = float64(peak) / (1 << 20)
-	return measured, err
-}
-
-// watch returns a sample for the start and for each time that progress was seen.
-func watch(ctx context.Context, p *process, j job) ([]sample, error) {
 	samples := []sample{{}}
 	for last := samples[0]; last.events < j.events; last = samples[len(samples)-1] {
 		// Look often while that sharpens the first output, then seldom enough to leave the broker alone.
-		if err := sleep(p.alive, min(10*time.Millisecond+time.Since(p.started)/100, 50*time.Millisecond)); err != nil {
-			return nil, err
-		}
-		events, err := j.progress(ctx)
-		if err != nil {
-			return nil, err
-		}
-		cpu, err := p.cpu()
-		switch wall := time.Since(p.started); {
-		case err != nil:
-			return nil, err
-		case events > last.events:
-			samples = append(samples, sample{min(events, j.events), wall, cpu})
-		case wall-last.wall > stallLimit:
-			return nil, fmt.Errorf("stalled at %d of %d events", events, j.events)
+		time.Sleep(min(10*time.Millisecond+time.Since(p.started)/100, 50*time.Millisecond))
+		now := sample{min(j.progress(), j.events), time.Since(p.started), p.cpu()}
+		if now.events > last.events {
+			samples = append(samples, now)
+		} else if now.wall-last.wall > testkit.Patience {
+			r.t.Fatalf("%s stalled at %d of %d events", c.name, now.events, j.events)
 		}
 	}
-	return samples, nil
+	if j.settled != nil {
+		p.Await("the last output", j.settled)
+	}
+	measured := rates(samples)
+	measured.peakMiB = float64(p.Usage().PeakRSS) / (1 << 20)
+	return measured
 }
 
 // rates measures from the last sample within the warm-up to the end.

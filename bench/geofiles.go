@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +12,8 @@ import (
 	"github.com/maxmind/mmdbwriter"
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 	"go4.org/netipx"
+
+	"enricher/internal/testkit"
 )
 
 // block is the /24 or /48 around an address.
@@ -25,26 +26,20 @@ func block(address netip.Addr) netip.Prefix {
 }
 
 // blocks numbers up to n public blocks that flat events come from, counting from 1. A small database has fewer.
-func (r *rig) blocks(n int) (map[netip.Prefix]uint32, error) {
-	next, err := r.events(flatEvents())
-	if err != nil {
-		return nil, err
-	}
+func (r *rig) blocks(n int) map[netip.Prefix]uint32 {
+	next := r.events(flatEvents())
 	blocks := map[netip.Prefix]uint32{}
 	for try := 0; len(blocks) < n && try < 10*n; try++ {
 		if address := next().Addr; !address.IsPrivate() && blocks[block(address)] == 0 {
 			blocks[block(address)] = uint32(len(blocks) + 1)
 		}
 	}
-	return blocks, nil
+	return blocks
 }
 
 // networksFile names a site for each of 100,000 blocks.
-func networksFile(_ context.Context, r *rig) (variant, error) {
-	blocks, err := r.blocks(100_000)
-	if err != nil {
-		return variant{}, err
-	}
+func networksFile(r *rig) variant {
+	blocks := r.blocks(100_000)
 	site := func(id uint32) place {
 		return place{Country: "NZ", City: fmt.Sprint("Site ", id), Timezone: "Pacific/Auckland"}
 	}
@@ -54,22 +49,20 @@ func networksFile(_ context.Context, r *rig) (variant, error) {
 		text = fmt.Appendf(text, "%s,%s,%s,%s\n", network, p.Country, p.City, p.Timezone)
 	}
 	path := filepath.Join(r.dir, "networks.csv")
-	return variant{settings: []string{"ENRICHER_NETWORKS_FILE=" + path}, amend: func(address netip.Addr, p *place) {
+	r.check(os.WriteFile(path, text, 0o600))
+	return variant{settings: testkit.Env{"NETWORKS_FILE": path}, amend: func(address netip.Addr, p *place) {
 		if id := blocks[block(address)]; id != 0 {
 			*p = site(id)
 		}
-	}}, os.WriteFile(path, text, 0o600)
+	}}
 }
 
 // threeDatabases adds a made-up ASN file and a made-up Anonymous-IP file, of 100,000 blocks each.
-func threeDatabases(_ context.Context, r *rig) (variant, error) {
-	blocks, err := r.blocks(100_000)
-	if err != nil {
-		return variant{}, err
-	}
+func threeDatabases(r *rig) variant {
+	blocks := r.blocks(100_000)
 	system := func(id uint32) uint32 { return 1 + id%30_000 }
 	asn, anonymous := filepath.Join(r.dir, "asn.mmdb"), filepath.Join(r.dir, "anonymous.mmdb")
-	err = errors.Join(
+	r.check(errors.Join(
 		writeDatabase(asn, "GeoLite2-ASN", blocks, func(id uint32) mmdbtype.Map {
 			return mmdbtype.Map{
 				"autonomous_system_number":       mmdbtype.Uint32(system(id)),
@@ -79,12 +72,12 @@ func threeDatabases(_ context.Context, r *rig) (variant, error) {
 		writeDatabase(anonymous, "GeoIP2-Anonymous-IP", blocks, func(id uint32) mmdbtype.Map {
 			flags := []mmdbtype.String{"is_anonymous_vpn", "is_hosting_provider", "is_public_proxy"}
 			return mmdbtype.Map{"is_anonymous": mmdbtype.Bool(true), flags[int(id)%len(flags)]: mmdbtype.Bool(true)}
-		}))
-	return variant{settings: []string{"ENRICHER_GEOIP_DB=" + r.database + "," + asn + "," + anonymous}, amend: func(address netip.Addr, p *place) {
+		})))
+	return variant{settings: testkit.Env{"GEOIP_DB": r.database + "," + asn + "," + anonymous}, amend: func(address netip.Addr, p *place) {
 		if id := blocks[block(address)]; id != 0 {
 			p.ASNumber = system(id)
 		}
-	}}, err
+	}}
 }
 
 func writeDatabase(path, kind string, blocks map[netip.Prefix]uint32, record func(id uint32) mmdbtype.Map) error {

@@ -18,10 +18,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"enricher/internal/testkit"
 )
 
 // A suite measures the cases that the flags leave and prints its table.
-type suite func(context.Context, *rig) error
+type suite func(*rig)
 
 func suites() map[string]suite {
 	return map[string]suite{
@@ -38,12 +40,11 @@ type options struct {
 	size       float64
 	contenders []string // empty for all
 	cases      *regexp.Regexp
-	settings   []string // NAME=value, for the enricher alone
+	environ    []string // NAME=value, for the enricher alone
 	binary     string
 	java       string
 	database   string
 	brokers    string
-	keep       bool
 	chart      string
 }
 
@@ -65,14 +66,14 @@ func parseFlags() (options, error) {
 		if !strings.Contains(text, "=") {
 			return errors.New("must be NAME=value")
 		}
-		o.settings = append(o.settings, text)
+		o.environ = append(o.environ, text)
 		return nil
 	})
 	flag.StringVar(&o.binary, "binary", "bin/enricher", "the enricher to measure")
 	flag.StringVar(&o.java, "java", "java", "the JVM that runs Kafka Streams")
 	flag.StringVar(&o.database, "database", os.Getenv("ENRICHER_GEOIP_DB"), "a City `file` (default $ENRICHER_GEOIP_DB, else the made-up sample)")
-	flag.BoolVar(&o.keep, "keep", false, "leave the broker running with the inputs loaded, for -brokers")
-	flag.StringVar(&o.brokers, "brokers", "", "use the broker at this `address`, and the inputs that earlier runs left on it")
+	flag.StringVar(&o.brokers, "brokers", "", "use the broker at this `address` and leave the inputs on it for later runs; start one with:\n"+
+		"KAFKA_EXTRA=bench/broker.properties KAFKA_JAVA_OPTS=-Xmx1g scripts/kafka up")
 	flag.StringVar(&o.chart, "chart", "", "write the main suite's chart to this SVG `file`")
 	flag.Parse()
 
@@ -95,29 +96,15 @@ func parseFlags() (options, error) {
 func main() {
 	log.SetFlags(log.Ltime)
 	debug.SetGCPercent(400) // loading and auditing make little but garbage
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx)
-	stop()
-	if err != nil {
-		log.Fatal("bench: ", err)
-	}
-}
-
-func run(ctx context.Context) error {
-	o, err := parseFlags()
-	if err != nil {
-		return err
-	}
-	r, err := newRig(o)
-	if err != nil {
-		return err
-	}
-	defer r.close()
-	fmt.Println(r.describe())
-	for _, name := range o.suites {
-		if err := suites()[name](ctx, r); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+	testkit.Program(func(t testkit.T) {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		t.Cleanup(stop)
+		o, err := parseFlags()
+		testkit.Check(t, err)
+		r := newRig(ctx, t, o)
+		fmt.Println(r.describe())
+		for _, name := range o.suites {
+			suites()[name](r)
 		}
-	}
-	return nil
+	})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"log"
 	"slices"
 )
@@ -18,14 +17,11 @@ type standing struct {
 }
 
 // runRace measures the contenders in turns, so that a busy moment on the machine falls on all of them.
-func (r *rig) runRace(name string, contenders []contender, measure func(contender) (result, error)) (race, error) {
+func (r *rig) runRace(name string, contenders []contender, measure func(contender) result) race {
 	runs := make([][]result, len(contenders))
 	for range r.runs {
 		for i, c := range contenders {
-			measured, err := measure(c)
-			if err != nil {
-				return race{}, fmt.Errorf("%s, %s: %w", name, c.name, err)
-			}
+			measured := measure(c)
 			log.Printf("%s, %s: %s", name, c.name, measured)
 			runs[i] = append(runs[i], measured)
 		}
@@ -34,7 +30,7 @@ func (r *rig) runRace(name string, contenders []contender, measure func(contende
 	for i, c := range contenders {
 		done.standings = append(done.standings, standing{c.name, medianResult(runs[i])})
 	}
-	return done, nil
+	return done
 }
 
 // of is zero for a contender that did not run.

@@ -2,10 +2,8 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
 	"encoding/pem"
-	"fmt"
 	"io"
 	"net"
 	"net/http/httptest"
@@ -13,45 +11,27 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"enricher/internal/testkit"
 )
 
-// relayAddresses are those of the broker's second listener: where it listens, and the
-// address that it advertises, at which a case puts a relay that adds TLS or delay.
-func relayAddresses(broker string) (behind, front netip.AddrPort, err error) {
-	plain, err := netip.ParseAddrPort(broker)
-	if err != nil || !plain.Addr().IsLoopback() {
-		return behind, front, fmt.Errorf("broker %q: must be one that this benchmark started, such as 127.0.0.1:19092", broker)
-	}
-	return netip.AddrPortFrom(plain.Addr(), plain.Port()+1), netip.AddrPortFrom(plain.Addr(), plain.Port()+2), nil
-}
+// A wrapper adds TLS or delay to a client's connection.
+type wrapper func(client net.Conn) io.ReadWriteCloser
 
-// relayListener returns the broker properties that add the second listener.
-func relayListener(broker string) (string, error) {
-	behind, front, err := relayAddresses(broker)
-	return fmt.Sprintf(`listeners=PLAINTEXT://%[1]s,RELAYED://%[2]s
-advertised.listeners=PLAINTEXT://%[1]s,RELAYED://%[3]s
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,RELAYED:PLAINTEXT
-`, broker, behind, front), err
-}
-
-// throughTLS ends TLS in a relay. The enricher's side of the work is the same as with a broker's own.
-func throughTLS(ctx context.Context, r *rig) (variant, error) {
+// throughTLS ends TLS in the relay. The enricher's side of the work is the same as with a broker's own.
+func throughTLS(r *rig) (wrapper, testkit.Env) {
 	donor := httptest.NewTLSServer(nil) // for its certificate, which is valid for 127.0.0.1
 	donor.Close()
 	authority := filepath.Join(r.dir, "ca.pem")
-	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600); err != nil {
-		return variant{}, err
-	}
+	r.check(os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
 	config := &tls.Config{Certificates: donor.TLS.Certificates}
-	front, err := r.relay(ctx, func(client net.Conn) io.ReadWriteCloser { return tls.Server(client, config) })
-	return variant{settings: []string{"ENRICHER_BROKERS=" + front, "ENRICHER_TLS_CA_FILE=" + authority}}, err
+	return func(client net.Conn) io.ReadWriteCloser { return tls.Server(client, config) }, testkit.Env{"TLS_CA_FILE": authority}
 }
 
 // delayedBy adds to each round trip, and does not limit bandwidth.
-func delayedBy(delay time.Duration) func(context.Context, *rig) (variant, error) {
-	return func(ctx context.Context, r *rig) (variant, error) {
-		front, err := r.relay(ctx, func(client net.Conn) io.ReadWriteCloser { return delayReads(client, delay) })
-		return variant{settings: []string{"ENRICHER_BROKERS=" + front}}, err
+func delayedBy(delay time.Duration) func(*rig) (wrapper, testkit.Env) {
+	return func(*rig) (wrapper, testkit.Env) {
+		return func(client net.Conn) io.ReadWriteCloser { return delayReads(client, delay) }, nil
 	}
 }
 
@@ -82,17 +62,15 @@ func delayReads(conn net.Conn, delay time.Duration) io.ReadWriteCloser {
 	}{reader, conn}
 }
 
-// relay carries each wrapped connection to the broker, until ctx ends. It returns its address.
-func (r *rig) relay(ctx context.Context, wrap func(net.Conn) io.ReadWriteCloser) (string, error) {
-	behind, front, err := relayAddresses(r.brokers)
-	if err != nil {
-		return "", err
+// relay carries each wrapped connection to the second listener of broker.properties, until it is closed.
+func (r *rig) relay(wrap wrapper) net.Listener {
+	broker, err := netip.ParseAddrPort(r.cluster.Brokers[0])
+	if err != nil || !broker.Addr().IsLoopback() {
+		r.t.Fatalf("broker %s: the TLS and delay cases need one on 127.0.0.1, started with bench/broker.properties", r.cluster.Brokers[0])
 	}
+	behind, front := netip.AddrPortFrom(broker.Addr(), broker.Port()+10), netip.AddrPortFrom(broker.Addr(), broker.Port()+20)
 	listener, err := net.Listen("tcp", front.String())
-	if err != nil {
-		return "", err
-	}
-	context.AfterFunc(ctx, func() { listener.Close() })
+	r.check(err)
 	carry := func(to io.WriteCloser, from io.Reader) {
 		_, _ = io.Copy(to, from) // either side's end ends both
 		to.Close()
@@ -109,5 +87,5 @@ func (r *rig) relay(ctx context.Context, wrap func(net.Conn) io.ReadWriteCloser)
 			go carry(broker, client)
 		}
 	}()
-	return front.String(), nil
+	return listener
 }

@@ -26,17 +26,13 @@ func largeEvents() shape   { return shape{name: "large", kind: simulate.Large} }
 func (s shape) isBroken(i int) bool { return s.broken != nil && s.broken(i) }
 
 // events returns a seeded stream of the shape. An event's slices are valid until the next call.
-func (r *rig) events(s shape) (next func() simulate.Event, err error) {
-	if r.networks == nil {
-		if r.networks, err = simulate.ReadNetworks(r.database); err != nil {
-			return nil, err
-		}
-	}
+func (r *rig) events(s shape) (next func() simulate.Event) {
 	o := simulate.Options{Kind: s.kind, Seed: 1, Users: cmp.Or(s.users, 1_000_000), Networks: r.networks, Roaming: s.roaming}
 	if s.onlyIPv6 {
 		o.Networks = o.Networks.OnlyIPv6()
 	}
 	generator, err := simulate.New(o)
+	r.check(err)
 	i := -1
 	return func() simulate.Event {
 		event := generator.Next()
@@ -47,7 +43,7 @@ func (r *rig) events(s shape) (next func() simulate.Event, err error) {
 			event.Value = event.Value[:len(event.Value)*3/4]
 		}
 		return event
-	}, err
+	}
 }
 
 func prettyPrinted() shape {

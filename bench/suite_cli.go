@@ -2,9 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,16 +23,9 @@ type cliCase struct {
 }
 
 // cliSuite times whole commands, start-up included. It needs jq and taskset.
-func cliSuite(ctx context.Context, r *rig) error {
+func cliSuite(r *rig) {
 	events, file := r.scaled(cliEvents), filepath.Join(r.dir, "events.jsonl")
-	address, err := r.writeEvents(file, events)
-	if err != nil {
-		return err
-	}
-	cores, err := allowedCores()
-	if err != nil {
-		return err
-	}
+	address, cores := r.writeEvents(file, events), r.allowedCores()
 	pipeOn := func(list string) contender {
 		c := r.enricher("pipe", file)
 		c.command = append([]string{"taskset", "--cpu-list", list}, c.command...)
@@ -51,11 +41,7 @@ func cliSuite(ctx context.Context, r *rig) error {
 	runs := map[string][]float64{}
 	for range r.runs {
 		for _, c := range cases {
-			took, err := r.timeCommand(ctx, c)
-			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
-			}
-			runs[c.name] = append(runs[c.name], took.Seconds())
+			runs[c.name] = append(runs[c.name], r.timeCommand(c).Seconds())
 		}
 	}
 	seconds := map[string]float64{}
@@ -75,31 +61,24 @@ func cliSuite(ctx context.Context, r *rig) error {
 		rows = append(rows, row)
 	}
 	printTable(rows)
-	return nil
 }
 
 // timeCommand audits one run, which also warms the file cache, and times a second whose output is discarded.
-func (r *rig) timeCommand(ctx context.Context, c cliCase) (time.Duration, error) {
+func (r *rig) timeCommand(c cliCase) time.Duration {
 	if c.mark != "" {
-		printed, err := output(r.cmd(ctx, c.command))
-		if err != nil {
-			return 0, err
-		}
-		if lines, marks := strings.Count(printed, "\n")+1, strings.Count(printed, c.mark); lines != c.lines || marks != c.lines {
-			return 0, fmt.Errorf("audit: %d lines, %d with %s, want %d", lines, marks, c.mark, c.lines)
+		printed := r.output(r.command(c.command, nil))
+		if lines, marks := strings.Count(printed, "\n"), strings.Count(printed, c.mark); lines != c.lines || marks != c.lines {
+			r.t.Fatalf("audit of %s: %d lines, %d with %s, want %d", c.name, lines, marks, c.mark, c.lines)
 		}
 	}
 	start := time.Now()
-	err := r.cmd(ctx, c.command).Run()
-	return time.Since(start), err
+	r.check(r.command(c.command, nil).Run())
+	return time.Since(start)
 }
 
 // writeEvents writes flat events as JSON Lines and returns the last one's address.
-func (r *rig) writeEvents(path string, events int) (address string, err error) {
-	next, err := r.events(flatEvents())
-	if err != nil {
-		return "", err
-	}
+func (r *rig) writeEvents(path string, events int) (address string) {
+	next := r.events(flatEvents())
 	var lines bytes.Buffer
 	for range events {
 		event := next()
@@ -107,21 +86,21 @@ func (r *rig) writeEvents(path string, events int) (address string, err error) {
 		lines.WriteByte('\n')
 		address = event.Addr.String()
 	}
-	return address, os.WriteFile(path, lines.Bytes(), 0o600)
+	r.check(os.WriteFile(path, lines.Bytes(), 0o600))
+	return address
 }
 
 // allowedCores names the cores that this process may run on: at least two.
-func allowedCores() (cores []string, err error) {
+func (r *rig) allowedCores() (cores []string) {
 	self, err := procfs.Self()
-	if err != nil {
-		return nil, err
-	}
+	r.check(err)
 	status, err := self.NewStatus()
+	r.check(err)
 	for _, core := range status.CpusAllowedList {
 		cores = append(cores, strconv.FormatUint(core, 10))
 	}
-	if err == nil && len(cores) < 2 {
-		err = errors.New("needs two cores")
+	if len(cores) < 2 {
+		r.t.Fatalf("the cli suite needs two cores")
 	}
-	return cores, err
+	return cores
 }

@@ -2,15 +2,15 @@ package main
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"fmt"
 	"log"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
+
+	"enricher/internal/testkit"
 )
 
 const (
@@ -23,21 +23,13 @@ const (
 type steadiness struct{ p50, p99, cpu, idleCPU float64 }
 
 // latencySuite times events from a producer through a contender to a consumer, at 5,000 a second.
-func latencySuite(ctx context.Context, r *rig) error {
-	if err := r.startKafka(ctx); err != nil {
-		return err
-	}
-	contenders, err := r.entered(ctx, r.enricher("run"), r.streams("tuned", "-Dlinger=0", "StreamsPeer", "tuned"))
-	if err != nil {
-		return err
-	}
+func latencySuite(r *rig) {
+	r.startKafka()
+	contenders := r.entered(r.enricher("run"), r.streams("tuned", "-Dlinger=0", "StreamsPeer", "tuned"))
 	runs := map[string][]steadiness{}
 	for range r.runs {
 		for _, c := range contenders {
-			run, err := r.runSteady(ctx, c)
-			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
-			}
+			run := r.runSteady(c)
 			log.Printf("%s: p99 %.1f ms on %.1f%% of a core", c.name, run.p99, run.cpu)
 			runs[c.name] = append(runs[c.name], run)
 		}
@@ -57,44 +49,56 @@ func latencySuite(ctx context.Context, r *rig) error {
 			fmt.Sprintf("%.2f%%", median(own, func(s steadiness) float64 { return s.idleCPU }))})
 	}
 	printTable(rows)
-	return nil
 }
 
-func (r *rig) runSteady(ctx context.Context, c contender) (s steadiness, err error) {
-	group, l := uniqueName(), layout{}.filled()
-	out, settings, err := r.prepare(ctx, group, group+"-in", l.partitions, variant{})
-	defer r.deleteTopics(append(out.all(), group+"-in")...)
-	if err = cmp.Or(err, r.createTopics(ctx, l.partitions, group+"-in")); err != nil {
-		return s, err
-	}
-	p, err := r.start(ctx, c, settings...)
-	if err != nil {
-		return s, err
-	}
+func (r *rig) runSteady(c contender) (s steadiness) {
+	group, partitions := uniqueName(), layout{}.filled().partitions
+	in := group + "-in"
+	r.createTopics(partitions, in)
+	out, settings := r.prepare(group, in, partitions, variant{})
+	defer r.deleteTopics(append(out.all(), in)...)
+	p := r.start(c, settings)
 	defer p.stop()
 
 	events := r.scaled(steadyEvents)
 	warm := int(warmUp * float64(events))
 	sent, received := make([]time.Time, events), make([]time.Time, events)
-	var busy func() (float64, error)
-	limited, cancel := context.WithTimeout(p.alive, time.Duration(events)*time.Millisecond+stallLimit)
-	defer cancel()
-	both, bothCtx := errgroup.WithContext(limited)
-	flowing := make(chan struct{})
-	both.Go(func() error { return r.receive(bothCtx, out.main, received, flowing) })
-	both.Go(func() error {
-		return r.send(bothCtx, group+"-in", events, flowing, func(i int) {
-			if sent[i] = time.Now(); i == warm {
-				busy = p.meter()
-			}
-		})
-	})
-	if err := both.Wait(); err != nil {
-		return s, cmp.Or(context.Cause(p.alive), err)
+	next, producer := r.events(flatEvents()), r.cluster.Client(kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.Lz4Compression()))
+	defer producer.Close()
+	send := func(i int) { // a record that fails is never received, which fails the run
+		event := next()
+		sent[i] = time.Now()
+		producer.Produce(r.ctx, &kgo.Record{Topic: in, Partition: testkit.JavaPartition(event.Entity, partitions),
+			Value: bytes.Clone(event.Value), Timestamp: time.UnixMilli(epoch + int64(i))}, nil)
 	}
-	if s.cpu, err = busy(); err != nil {
-		return s, err
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	send(0) // the rest follow once this one is through
+
+	var busy func() float64
+	got := 0
+	for record := range r.cluster.Follow(out.main) {
+		i := int(record.Timestamp.UnixMilli() - epoch)
+		if i < 0 || i >= events || !received[i].IsZero() || !bytes.Contains(record.Value, []byte(`"geo":{`)) {
+			r.t.Fatalf("audit of %s: event %d is unknown, repeated or not enriched", c.name, i)
+		}
+		received[i] = time.Now()
+		r.check(nil)
+		if got++; got == 1 {
+			sender.Go(func() {
+				for i := 1; i < events && r.ctx.Err() == nil; i++ {
+					time.Sleep(time.Until(received[0].Add(time.Duration(i/eventsEachMillisecond) * time.Millisecond)))
+					send(i)
+				}
+			})
+		} else if got == warm {
+			busy = p.meter()
+		} else if got == events {
+			s.cpu = busy()
+			break
+		}
 	}
+	sender.Wait()
 	var delays []float64
 	for i := warm; i < events; i++ {
 		delays = append(delays, received[i].Sub(sent[i]).Seconds()*1000)
@@ -102,81 +106,15 @@ func (r *rig) runSteady(ctx context.Context, c contender) (s steadiness, err err
 	slices.Sort(delays)
 	s.p50, s.p99 = delays[len(delays)/2], delays[len(delays)*99/100]
 
-	if err := sleep(p.alive, 2*time.Second); err != nil { // for the last commit
-		return s, err
-	}
+	time.Sleep(2 * time.Second) // for the last commit
 	idle := p.meter()
-	if err := sleep(p.alive, idleTime); err != nil {
-		return s, err
-	}
-	s.idleCPU, err = idle()
-	return s, err
+	time.Sleep(idleTime)
+	s.idleCPU = idle()
+	return s
 }
 
 // meter returns a function that gives the percent of a core that the process has used since this call.
-func (p *process) meter() func() (float64, error) {
-	start := time.Now()
-	before, startErr := p.cpu()
-	return func() (float64, error) {
-		after, err := p.cpu()
-		return 100 * float64(after-before) / float64(time.Since(start)), cmp.Or(startErr, err)
-	}
-}
-
-// send writes one event, waits for flowing, and writes the rest at the steady rate. It calls sending before each.
-func (r *rig) send(ctx context.Context, topic string, events int, flowing <-chan struct{}, sending func(i int)) error {
-	next, err := r.events(flatEvents())
-	if err != nil {
-		return err
-	}
-	client, err := r.client(kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.Lz4Compression()))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	var start time.Time
-	for i := range events {
-		if i == 1 {
-			select {
-			case <-flowing:
-				start = time.Now()
-			case <-ctx.Done():
-			}
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		time.Sleep(time.Until(start.Add(time.Duration(i/eventsEachMillisecond) * time.Millisecond)))
-		event := next()
-		sending(i)
-		// A record that fails is never received, which fails the run.
-		client.Produce(ctx, &kgo.Record{Key: bytes.Clone(event.Entity), Value: bytes.Clone(event.Value), Timestamp: time.UnixMilli(epoch + int64(i))}, nil)
-	}
-	return client.Flush(ctx)
-}
-
-// receive notes when each event arrives, and closes flowing at the first.
-func (r *rig) receive(ctx context.Context, topic string, received []time.Time, flowing chan<- struct{}) error {
-	client, err := r.client(kgo.ConsumeTopics(topic))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	for got := 0; got < len(received); {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("after %d of %d events: %w", got, len(received), err)
-		}
-		now := time.Now()
-		for record := range fetches.RecordsAll() {
-			i := int(record.Timestamp.UnixMilli() - epoch)
-			if i < 0 || i >= len(received) || !received[i].IsZero() || !bytes.Contains(record.Value, []byte(`"geo":{`)) {
-				return fmt.Errorf("audit: event %d is unknown, repeated or not enriched", i)
-			}
-			if received[i], got = now, got+1; got == 1 {
-				close(flowing)
-			}
-		}
-	}
-	return nil
+func (p process) meter() func() float64 {
+	start, before := time.Now(), p.cpu()
+	return func() float64 { return 100 * float64(p.cpu()-before) / float64(time.Since(start)) }
 }

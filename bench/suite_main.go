@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -33,10 +32,8 @@ func workloads() []workload {
 }
 
 // mainSuite sets the enricher beside Kafka Streams, draining loaded topics.
-func mainSuite(ctx context.Context, r *rig) error {
-	if err := r.startKafka(ctx); err != nil {
-		return err
-	}
+func mainSuite(r *rig) {
+	r.startKafka()
 	var races []race
 	var logs []float64 // of the at-least-once ratios
 	for _, w := range workloads() {
@@ -44,15 +41,9 @@ func mainSuite(ctx context.Context, r *rig) error {
 		if len(w.cases) == 0 {
 			continue
 		}
-		in, err := r.loadEvents(ctx, w.shape, r.scaled(w.events), layout{})
-		if err != nil {
-			return err
-		}
+		in := r.loadEvents(w.shape, r.scaled(w.events), layout{})
 		for _, c := range w.cases {
-			done, err := r.runMainCase(ctx, c, in)
-			if err != nil {
-				return err
-			}
+			done := r.runMainCase(c, in)
 			races = append(races, done)
 			if ours, theirs := done.of("enricher").perCPUSecond, done.of("tuned").perCPUSecond; ours*theirs > 0 && !c.exactlyOnce {
 				logs = append(logs, math.Log(ours/theirs))
@@ -68,22 +59,17 @@ func mainSuite(ctx context.Context, r *rig) error {
 		}
 		fmt.Printf("\nGeometric mean of the %d at-least-once cases, against tuned: %.2fx\n", len(logs), math.Exp(sum/float64(len(logs))))
 	}
-	if r.chart == "" {
-		return nil
+	if r.chart != "" {
+		r.check(writeChart(r.chart, races))
 	}
-	return writeChart(r.chart, races)
 }
 
-func (r *rig) runMainCase(ctx context.Context, c mainCase, in *input) (race, error) {
+func (r *rig) runMainCase(c mainCase, in *input) race {
 	all := []contender{r.enricher("run"), r.streams("tuned", "StreamsPeer", "tuned")}
 	if c.usual || slices.Contains(r.contenders, "usual") { // it is slow, so it runs every case only when named
 		all = append(all, r.streams("usual", "StreamsPeer", "usual"))
 	}
-	contenders, err := r.entered(ctx, all...)
-	if err != nil {
-		return race{}, err
-	}
-	return r.runRace(c.name, contenders, func(who contender) (result, error) {
-		return r.enrich(ctx, who, in, variant{exactlyOnce: c.exactlyOnce})
+	return r.runRace(c.name, r.entered(all...), func(who contender) result {
+		return r.enrich(who, in, variant{exactlyOnce: c.exactlyOnce})
 	})
 }

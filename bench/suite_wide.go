@@ -2,10 +2,11 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
+
+	"enricher/internal/testkit"
 )
 
 const wideEvents = 400_000
@@ -17,15 +18,14 @@ type wideCase struct {
 	layout  layout
 	length  float64 // a factor on wideEvents; 1 if zero
 	variant variant
-	// setUp makes a variant that needs files or servers, which last until its context ends; optional.
-	setUp func(context.Context, *rig) (variant, error)
+	setUp   func(*rig) variant                // for a variant that needs files; optional
+	relay   func(*rig) (wrapper, testkit.Env) // for one that reaches the broker through a relay; optional
 }
 
 func wideCases() []wideCase {
-	set := func(settings ...string) variant { return variant{settings: settings} }
 	cases := []wideCase{{name: "base"}}
 	for _, codec := range []string{"none", "lz4", "zstd", "gzip"} {
-		cases = append(cases, wideCase{name: "output " + codec, variant: set("ENRICHER_COMPRESSION=" + codec)})
+		cases = append(cases, wideCase{name: "output " + codec, variant: variant{settings: testkit.Env{"COMPRESSION": codec}}})
 	}
 	for _, codec := range []string{"none", "snappy", "zstd", "gzip"} {
 		cases = append(cases, wideCase{name: "input " + codec, layout: layout{codec: codec}})
@@ -43,12 +43,12 @@ func wideCases() []wideCase {
 		{name: "Segment events", shape: segmentEvents()},
 		{name: "Segment events, nested target", shape: segmentEvents(), variant: variant{target: "context.geo"}},
 		{name: "privacy truncate", variant: variant{privacy: "truncate"}},
-		{name: "privacy hash", variant: variant{privacy: "hash", settings: []string{"ENRICHER_IP_HASH_KEY=a key that only this benchmark uses"}}},
+		{name: "privacy hash", variant: variant{privacy: "hash", settings: testkit.Env{"IP_HASH_KEY": "a key that only this benchmark uses"}}},
 		{name: "privacy drop", variant: variant{privacy: "drop"}},
 		{name: "three databases", setUp: threeDatabases},
 		{name: "networks file of 100,000 rows", setUp: networksFile},
-		{name: "TLS", setUp: throughTLS},
-		{name: "20 ms to the broker", setUp: delayedBy(20 * time.Millisecond)},
+		{name: "TLS", relay: throughTLS},
+		{name: "20 ms to the broker", relay: delayedBy(20 * time.Millisecond)},
 		{name: "half the events bad", shape: halfBroken()},
 		{name: "ten routes", variant: variant{routes: tenRoutes()}},
 		{name: "ten times the input", length: 10},
@@ -65,51 +65,42 @@ func tenRoutes() []string {
 }
 
 // wideSuite looks for an input or a setting that costs the enricher more than its work explains.
-func wideSuite(ctx context.Context, r *rig) error {
-	if err := r.startKafka(ctx); err != nil {
-		return err
-	}
-	cases := slices.DeleteFunc(wideCases(), func(c wideCase) bool { return c.name != "base" && !r.cases.MatchString(c.name) })
-	base, err := r.loadEvents(ctx, flatEvents(), r.scaled(wideEvents), layout{})
-	if err != nil {
-		return err
-	}
+func wideSuite(r *rig) {
+	r.startKafka()
+	base := r.loadEvents(flatEvents(), r.scaled(wideEvents), layout{})
 	defer r.unload(base.topic)
 	rows := [][]string{slices.Concat([]string{"Case", "Bytes an event", "Against base"}, resultHeadings())}
 	var baseline result
-	for i, c := range cases {
-		measured, in, err := r.runWideCase(ctx, c, base)
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
+	for i, c := range wideCases() {
+		if i > 0 && !r.cases.MatchString(c.name) {
+			continue
 		}
+		measured, eventBytes := r.runWideCase(c, base)
 		if i == 0 {
 			baseline = measured
 		}
-		rows = append(rows, slices.Concat([]string{c.name, fmt.Sprint(in.bytes / in.events), ratio(measured.perCPUSecond, baseline.perCPUSecond)}, measured.cells()))
+		rows = append(rows, slices.Concat([]string{c.name, fmt.Sprint(eventBytes), ratio(measured.perCPUSecond, baseline.perCPUSecond)}, measured.cells()))
 	}
 	printTable(rows)
-	return nil
 }
 
-func (r *rig) runWideCase(ctx context.Context, c wideCase, in *input) (_ result, _ *input, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+func (r *rig) runWideCase(c wideCase, in *input) (_ result, eventBytes int) {
 	if c.shape.name != "" || c.layout != (layout{}) || c.length != 0 {
 		if c.shape.name == "" {
 			c.shape = flatEvents()
 		}
-		if in, err = r.loadEvents(ctx, c.shape, r.scaled(int(wideEvents*cmp.Or(c.length, 1))), c.layout); err != nil {
-			return result{}, nil, err
-		}
+		in = r.loadEvents(c.shape, r.scaled(int(wideEvents*cmp.Or(c.length, 1))), c.layout)
 		defer r.unload(in.topic)
 	}
 	if c.setUp != nil {
-		if c.variant, err = c.setUp(ctx, r); err != nil {
-			return result{}, nil, err
-		}
+		c.variant = c.setUp(r)
 	}
-	done, err := r.runRace(c.name, []contender{r.enricher("run")}, func(who contender) (result, error) {
-		return r.enrich(ctx, who, in, c.variant)
-	})
-	return done.of("enricher"), in, err
+	if c.relay != nil {
+		wrap, settings := c.relay(r)
+		relay := r.relay(wrap)
+		defer relay.Close()
+		c.variant.settings = settings.With(testkit.Env{"BROKERS": relay.Addr().String()})
+	}
+	done := r.runRace(c.name, []contender{r.enricher("run")}, func(who contender) result { return r.enrich(who, in, c.variant) })
+	return done.of("enricher"), in.bytes / in.events
 }
