@@ -3,6 +3,77 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/netip"
+	"runtime/debug"
+	"slices"
+
+	"enricher/internal/config"
+	"enricher/internal/enrich"
+	"enricher/internal/geo"
+	"enricher/internal/sampledb"
 )
 
-func runLookup(context.Context, console) error { return errors.ErrUnsupported }
+func runLookup(ctx context.Context, c console) (err error) {
+	if slices.ContainsFunc(c.args, isHelp) {
+		return runHelp(ctx, c)
+	}
+	if len(c.args) == 0 {
+		return errors.New("lookup needs an address, as in: enricher lookup 89.160.20.112")
+	}
+	var env config.Env
+	options := env.Geo()
+	if err := env.Err(); err != nil {
+		return err
+	}
+
+	// The databases are mapped in place, so one that is truncated now is a memory fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
+			err = errors.New("a database was overwritten during the lookup: try again")
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	databases, err := geo.OpenBriefly(options)
+	if err != nil {
+		return err
+	}
+	defer databases.Close()
+	for _, info := range databases.Info() {
+		if sampledb.IsSample(info.Type) {
+			fmt.Fprintf(c.stderr, "enricher: %s is the sample database: its answers are made up\n", info.Path)
+		}
+	}
+	if columns := databases.IgnoredColumns(); columns != nil {
+		fmt.Fprintf(c.stderr, "enricher: these columns of the networks file are not attributes, and are ignored: %q\n", columns)
+	}
+
+	locator := databases.NewLocator()
+	locator.Begin()
+	defer locator.End()
+	var out []byte
+	for _, arg := range c.args {
+		if out, err = appendLookup(append(out, '{'), locator, arg); err != nil {
+			return err
+		}
+		out = append(out, "}\n"...)
+	}
+	_, err = c.stdout.Write(out)
+	return err
+}
+
+func appendLookup(dst []byte, locator *geo.Locator, text string) ([]byte, error) {
+	addr, status := enrich.ParseAddress([]byte(text))
+	if status == geo.OK && !locator.Known(addr) {
+		status = geo.Private
+	}
+	if status != geo.OK {
+		return locator.AppendStatus(dst, status), nil
+	}
+	locator.Resolve([]netip.Addr{addr})
+	dst, _, err := locator.AppendPlace(dst, 0)
+	return dst, err
+}

@@ -40,7 +40,7 @@ const (
 )
 
 // fieldSet has a bit for each field.
-type fieldSet uint32
+type fieldSet uint64
 
 func (s fieldSet) has(f field) bool { return s&(1<<f) != 0 }
 
@@ -52,11 +52,24 @@ const (
 	anonymityFields fieldSet = 1<<fieldNetwork - 1<<isAnonymous
 )
 
+// topicsOf returns all the fields of each topic that s touches.
+func topicsOf(s fieldSet) (topics fieldSet) {
+	for _, topic := range []fieldSet{placeFields, operatorFields, anonymityFields} {
+		if s&topic != 0 {
+			topics |= topic
+		}
+	}
+	return topics
+}
+
 const (
-	// usualPlaceFields are written unless the attributes are chosen.
-	usualPlaceFields fieldSet = 1<<continentCode | 1<<countryCode | 1<<countryName | 1<<regionCode | 1<<regionName |
-		1<<cityName | 1<<postalCode | 1<<timezone | 1<<location | 1<<accuracyRadius
-	textFields fieldSet = 1<<continentCode | 1<<continentName | 1<<countryCode | 1<<countryName | 1<<registeredCountry |
+	// usualFields are written unless the attributes are chosen.
+	usualFields fieldSet = 1<<continentCode | 1<<countryCode | 1<<countryName | 1<<regionCode | 1<<regionName |
+		1<<cityName | 1<<postalCode | 1<<timezone | 1<<location | 1<<accuracyRadius | operatorFields | anonymityFields
+
+	numberFields fieldSet = 1<<geonameID | 1<<accuracyRadius | 1<<asNumber
+	flagFields   fieldSet = 1<<inEuropeanUnion | anonymityFields
+	textFields   fieldSet = 1<<continentCode | 1<<continentName | 1<<countryCode | 1<<countryName | 1<<registeredCountry |
 		1<<regionCode | 1<<regionName | 1<<cityName | 1<<postalCode | 1<<timezone | 1<<asOrganization |
 		1<<fieldNetwork | 1<<databaseDate
 )
@@ -78,6 +91,9 @@ func fieldNamed(name string) (field, bool) {
 	i := slices.Index(AttributeNames(), name)
 	return field(i), i >= 0
 }
+
+// maxAttributes keeps the number of a part within a cache key.
+const maxAttributes = 255
 
 // An Attribute is one member of a result.
 type Attribute struct {
@@ -119,4 +135,12 @@ type Options struct {
 // ShowsNetwork reports whether results hold the address's network, which gives most of the address away.
 func (o Options) ShowsNetwork() bool {
 	return slices.ContainsFunc(o.Attributes, func(a Attribute) bool { return a.Source == fieldNetwork.String() })
+}
+
+// paths lists the databases, then the networks file.
+func (o Options) paths() []string {
+	if o.NetworksFile == "" {
+		return o.Files
+	}
+	return slices.Concat(o.Files, []string{o.NetworksFile})
 }

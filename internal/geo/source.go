@@ -1,0 +1,118 @@
+package geo
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+)
+
+// records is the content of a database or of the networks file.
+type records interface {
+	// find sets refs[i] to the record of addrs[i], which are unmapped and at most BatchSize.
+	find(addrs []netip.Addr, refs []uint32)
+	read(ref uint32, into *facts) error
+	// network returns the range in which addr was found.
+	network(addr netip.Addr) netip.Prefix
+	close()
+}
+
+// A source is one version of one file. It has its own cache, because a ref means nothing in the next version.
+type source struct {
+	records
+	info        Info
+	stamp       stamp
+	holds       fieldSet
+	recordCount int
+	cache       *cache
+	snapshots   atomic.Int32 // that use it
+}
+
+// openSource loads the i-th of o.paths().
+func openSource(o Options, i int, c care) (s *source, err error) {
+	path, kind := o.paths()[i], "database"
+	before := stampOf(path)
+	if i < len(o.Files) {
+		s, err = openDatabase(path, o.Locales, c)
+	} else {
+		kind = "networks file"
+		s, err = openNetworks(path, o.Attributes)
+	}
+	if stampOf(path) != before {
+		if err == nil {
+			s.close()
+		}
+		err = errBeingWritten
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w", kind, path, err)
+	}
+	s.info.Path, s.stamp = path, before
+	return s, nil
+}
+
+// serve makes s ready to answer in the given layout.
+func (s *source) serve(l *layout) (err error) {
+	entries := 0
+	for _, part := range l.parts {
+		if part.topic&s.holds != 0 {
+			entries += s.recordCount
+		}
+	}
+	s.cache, err = newCache(entries)
+	return err
+}
+
+func (s *source) free() {
+	s.close()
+	if s.cache != nil {
+		s.cache.close()
+	}
+}
+
+// A snapshot is the set of sources that serves between two reloads. It never changes.
+type snapshot struct {
+	sources   []*source // in the order of Options.paths
+	consulted []*source // those that the layout needs, in order of precedence
+	networks  *networks // or nil
+	pins      atomic.Int64
+}
+
+// newSnapshot's result is pinned once.
+func newSnapshot(sources []*source, l *layout) *snapshot {
+	s := &snapshot{sources: sources}
+	s.pins.Store(1)
+	for _, source := range sources {
+		source.snapshots.Add(1)
+		if n, ok := source.records.(*networks); ok {
+			s.networks = n
+		}
+		if slices.ContainsFunc(l.parts, func(p part) bool { return p.topic&source.holds != 0 }) {
+			s.consulted = append(s.consulted, source)
+		}
+	}
+	slices.SortStableFunc(s.consulted, func(a, b *source) int { return a.rank() - b.rank() })
+	return s
+}
+
+// rank puts the operator's own word first, and keeps a Country file from hiding a City file.
+func (s *source) rank() int {
+	switch _, own := s.records.(*networks); {
+	case own:
+		return 0
+	case s.holds.has(cityName):
+		return 1
+	}
+	return 2
+}
+
+func (s *snapshot) release() {
+	if s.pins.Add(-1) > 0 {
+		return
+	}
+	for _, source := range s.sources {
+		if source.snapshots.Add(-1) == 0 {
+			source.free()
+		}
+	}
+}
