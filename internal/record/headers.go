@@ -12,6 +12,9 @@ const (
 	HeaderSource = "enricher-source"
 )
 
+// HeaderTimestamp keeps a timestamp that a topic refused, in Unix milliseconds.
+const HeaderTimestamp = "enricher-timestamp"
+
 // Headers are a record's headers, left in their wire form because most records
 // pass them on unread. The zero value holds none.
 type Headers struct {

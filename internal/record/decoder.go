@@ -1,0 +1,97 @@
+package record
+
+const (
+	// Records are handed on in runs, so that a step can overlap their cache misses.
+	runLen = 256
+	// Small batches share a run until they fill this much of the decompression buffer.
+	runBytes = 64 << 10
+	// A buffer that a rare large batch has grown is not kept.
+	keepBytes = 8 << 20
+)
+
+// Decoder reads batches without allocating. The zero value is ready.
+type Decoder struct {
+	inflater inflater
+	plain    []byte
+	run      []Record
+}
+
+// Decode hands the records of b with offsets in [from, to) to emit, which borrows them.
+// The last few may be kept back to join those of the next batch, so b must live until Flush.
+// A CorruptError comes before any record that is in doubt; other errors are emit's.
+func (d *Decoder) Decode(b Batch, from, to int64, emit func([]Record) error) error {
+	batch := cursor{rest: b[headerLen:]}
+	if codec := b.Codec(); codec != None && b.Count() > 0 {
+		plain, err := d.inflater.append(d.plain, batch.rest, codec)
+		if err != nil {
+			return err
+		}
+		batch.rest, d.plain = plain[len(d.plain):], plain
+	}
+	first, end := b.first(), b.End()
+	for range b.Count() {
+		d.run = append(d.run, Record{})
+		r := &d.run[len(d.run)-1]
+		ok := r.parse(batch.bytes())
+		r.Offset += first
+		r.Millis += int64(be.Uint64(b[atFirstMillis:]))
+		if b.attributes()&logAppendTime != 0 {
+			r.Millis = int64(be.Uint64(b[atMaxMillis:]))
+		}
+		ok = ok && r.Offset >= first && r.Offset < end
+		if !ok || r.Offset < from || r.Offset >= to {
+			d.run = d.run[:len(d.run)-1]
+		}
+		if !ok {
+			return CorruptError("it is corrupt: a record in it is malformed")
+		}
+		if len(d.run) == runLen {
+			if err := d.emit(emit); err != nil {
+				return err
+			}
+		}
+	}
+	if len(batch.rest) > 0 && b.Count() != 0 {
+		return CorruptError("it is corrupt: it holds more records than it says")
+	}
+	if len(d.plain) >= runBytes {
+		return d.Flush(emit)
+	}
+	return nil
+}
+
+// Flush hands on the records that Decode kept back.
+func (d *Decoder) Flush(emit func([]Record) error) error {
+	if d.plain = d.plain[:0]; cap(d.plain) > keepBytes {
+		d.plain = nil
+	}
+	return d.emit(emit)
+}
+
+func (d *Decoder) emit(emit func([]Record) error) error {
+	run := d.run
+	if d.run = d.run[:0]; len(run) == 0 {
+		return nil
+	}
+	return emit(run)
+}
+
+// parse reads one record, leaving Offset and Millis relative to its batch.
+func (r *Record) parse(encoded []byte) (ok bool) {
+	if len(encoded) == 0 {
+		return false
+	}
+	c := cursor{rest: encoded[1:]} // after the unused attributes
+	r.Millis, r.Offset = c.varint(), c.varint()
+	r.Key, r.Value = c.bytes(), c.bytes()
+	count := c.varint()
+	if count > 0 {
+		r.Headers = Headers{int(count), c.rest}
+	}
+	for ; count > 0; count-- {
+		if name, _ := c.bytes(), c.bytes(); name == nil {
+			return false
+		}
+	}
+	return count == 0 && !c.bad && len(c.rest) == 0
+}
