@@ -1,0 +1,160 @@
+// Package cluster is the connection to Kafka that consumer and producer share:
+// requests, metadata, retries, and plain words for what went wrong.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/metadata"
+	"github.com/segmentio/kafka-go/sasl"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"enricher/internal/metrics"
+)
+
+const (
+	clientID    = "enricher"
+	dialTimeout = 10 * time.Second
+	// BrokerTimeout is how long a broker may wait for its replicas or its controller.
+	BrokerTimeout  = 10 * time.Second
+	requestTimeout = BrokerTimeout + 5*time.Second
+	// Any broker can answer a look-up at once, so a silent one is given up on sooner.
+	lookupTimeout = 5 * time.Second
+	// bootstrap stands for a broker id in requests to the configured addresses.
+	bootstrap = -1
+)
+
+// Options says how to reach a cluster. Both of kafka-go's connection paths are built from it.
+type Options struct {
+	Brokers []string
+	// Dial opens a connection, with TLS if it is wanted. Nil means plain TCP.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	SASL sasl.Mechanism
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
+
+	options   Options
+	addr      net.Addr
+	transport *kafka.Transport
+	troubles  troubles
+
+	refreshing sync.Mutex
+	refreshed  time.Time
+
+	mu           sync.Mutex // guards what follows; never held during a request
+	brokers      []Broker
+	guide        int32 // the broker that look-ups go to
+	topics       map[string]Topic
+	coordinators map[Coordinator]int32
+}
+
+// New returns a client, which connects when it is first used.
+func New(options Options, log *slog.Logger, m *metrics.Metrics) *Client {
+	if options.Dial == nil {
+		options.Dial = new(net.Dialer).DialContext
+	}
+	return &Client{
+		Log: log, Metrics: m, options: options, addr: kafka.TCP(options.Brokers...),
+		guide: bootstrap, topics: map[string]Topic{}, coordinators: map[Coordinator]int32{},
+		transport: &kafka.Transport{
+			Dial: options.Dial, SASL: options.SASL, DialTimeout: dialTimeout, ClientID: clientID,
+			// The transport only needs to know the brokers: requests name theirs by id.
+			MetadataTopics: []string{}, MetadataTTL: 2 * time.Second,
+		},
+	}
+}
+
+// Close drops the connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Dialer opens connections for kafka-go's ConsumerGroup, secured like all others.
+func (c *Client) Dialer() *kafka.Dialer {
+	return &kafka.Dialer{ClientID: clientID, Timeout: dialTimeout, DialFunc: c.options.Dial, SASLMechanism: c.options.SASL}
+}
+
+// Buffers lets a caller reuse the memory of a request and of its response.
+type Buffers struct{ request, response []byte }
+
+// Send makes one request of one broker and waits out any throttling. The response points
+// into buffers, which may be nil. Once Send returns, nothing else uses them or the request.
+func Send[Response kmsg.Response](ctx context.Context, c *Client, broker int32, request kmsg.Request, buffers *Buffers) (Response, error) {
+	var none Response
+	if buffers == nil {
+		buffers = new(Buffers)
+	}
+	response, err := c.exchange(ctx, broker, request, buffers)
+	if err != nil {
+		return none, &UnreachableError{Address: c.address(broker), Advertised: broker != bootstrap, Err: err}
+	}
+	if throttled, ok := response.(kmsg.ThrottleResponse); ok {
+		if millis, _ := throttled.Throttle(); millis > 0 {
+			pause := time.Duration(millis) * time.Millisecond
+			c.Metrics.Throttled.Add(pause.Seconds())
+			_ = Sleep(ctx, pause) // the answer stands even if the wait is cut short
+		}
+	}
+	return response.(Response), nil
+}
+
+// Ask makes a request that any broker can answer, and turns to another broker after a failure.
+func Ask[Response kmsg.Response](ctx context.Context, c *Client, request kmsg.Request) (Response, error) {
+	c.mu.Lock()
+	guide := c.guide
+	c.mu.Unlock()
+	response, err := Send[Response](ctx, c, guide, request, nil)
+	if err != nil && ctx.Err() == nil {
+		c.passOver(guide)
+	}
+	return response, err
+}
+
+// passOver moves look-ups on from a broker: through the known ones, then back to the bootstrap list.
+func (c *Client) passOver(failed int32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.guide = bootstrap
+	for _, broker := range c.brokers {
+		if broker.ID > failed {
+			c.guide = broker.ID
+			return
+		}
+	}
+}
+
+// awaitTransport returns once kafka-go knows the brokers too. After a failed first contact it
+// tries again at a pace of its own, and until then it would refuse requests that name a broker.
+func (c *Client) awaitTransport(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	for {
+		_, err := c.transport.RoundTrip(ctx, c.addr, &metadata.Request{}) // answered from its cache
+		if err == nil {
+			return nil
+		}
+		if Sleep(ctx, 20*time.Millisecond) != nil {
+			return fmt.Errorf("list the brokers: %w", err)
+		}
+	}
+}
+
+// Sleep waits for d, or returns the error of a ctx that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,82 @@
+// Package metrics serves Prometheus metrics and the health probes.
+package metrics
+
+import (
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"enricher/internal/record"
+)
+
+// Metrics holds what every command that talks to Kafka reports. Label values come
+// from closed sets or from the settings, never from an event.
+type Metrics struct {
+	// Factory registers the metrics that only one command has.
+	Factory promauto.Factory
+	// Ready and Stuck answer /readyz and /healthz.
+	Ready, Stuck atomic.Bool
+
+	Records                                 prometheus.Counter
+	DeadLetters                             map[record.Code]prometheus.Counter
+	LagRecords                              *prometheus.GaugeVec
+	LagSeconds, Blocked, RestoreRemaining   prometheus.Gauge
+	Throttled, Rebalances, Resets, Restarts prometheus.Counter
+	Fetch, Process, Produce, Commit         prometheus.Observer
+
+	registry *prometheus.Registry
+}
+
+// New registers the metrics, and Go's own, in a registry of their own.
+func New(version string) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m := &Metrics{registry: registry, Factory: promauto.With(prometheus.WrapRegistererWithPrefix("enricher_", registry))}
+
+	m.Gauges("build_info", "Always 1; the label names the build.", "version").WithLabelValues(version).Set(1)
+	m.Records = m.Counter("input_records_total", "Records read from the input topics.")
+	m.LagRecords = m.Gauges("lag_records", "Records after the committed offset, for this copy's partitions.", "topic", "partition")
+	m.LagSeconds = m.Gauge("lag_seconds", "Age of the oldest record that is waiting, over this copy's partitions.")
+	m.Blocked = m.Gauge("blocked", "1 while work is held up; the log says by what.")
+	m.RestoreRemaining = m.Gauge("restore_remaining_records", "State records that must still be read before work resumes.")
+	m.Throttled = m.Counter("throttle_seconds_total", "Time for which brokers' quotas held requests back.")
+	m.Rebalances = m.Counter("rebalances_total", "Assignments received from the consumer group.")
+	m.Resets = m.Counter("offset_resets_total", "Times that the next offset to read was no longer in the log.")
+	m.Restarts = m.Counter("recoveries_total", "Times that unacknowledged work was dropped and redone from the committed offsets.")
+
+	deadLetters := m.Counters("dead_letters_total", "Records sent to the dead letters, by cause.", "error")
+	m.DeadLetters = map[record.Code]prometheus.Counter{}
+	for _, code := range record.Codes() {
+		m.DeadLetters[code] = deadLetters.WithLabelValues(string(code))
+	}
+
+	stages := m.Factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "stage_seconds", Help: "Time that one batch of work spent in a stage.",
+		Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10},
+	}, []string{"stage"})
+	m.Fetch, m.Process = stages.WithLabelValues("fetch"), stages.WithLabelValues("process")
+	m.Produce, m.Commit = stages.WithLabelValues("produce"), stages.WithLabelValues("commit")
+	return m
+}
+
+// Counter registers a counter, whose name gains the prefix enricher_.
+func (m *Metrics) Counter(name, help string) prometheus.Counter {
+	return m.Counters(name, help).WithLabelValues()
+}
+
+// Counters registers a counter with labels.
+func (m *Metrics) Counters(name, help string, labels ...string) *prometheus.CounterVec {
+	return m.Factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+// Gauge registers a gauge.
+func (m *Metrics) Gauge(name, help string) prometheus.Gauge {
+	return m.Gauges(name, help).WithLabelValues()
+}
+
+// Gauges registers a gauge with labels.
+func (m *Metrics) Gauges(name, help string, labels ...string) *prometheus.GaugeVec {
+	return m.Factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+}
