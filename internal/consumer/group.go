@@ -1,0 +1,196 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"enricher/internal/cluster"
+)
+
+const (
+	// Members hear of a rebalance through their heartbeat, so this bounds the pause that one causes.
+	heartbeatInterval = 500 * time.Millisecond
+	leaveTimeout      = 2 * time.Second
+)
+
+// Group is this process's membership of a consumer group.
+type Group struct {
+	client         *cluster.Client
+	name           string
+	topics         []string
+	sessionTimeout time.Duration
+	balancer       *balancer
+
+	joined   *kafka.ConsumerGroup
+	hangUp   context.CancelFunc // closes the connections of joined
+	memberID string
+}
+
+// Generation is one assignment, which lasts until the next rebalance.
+type Generation struct {
+	cluster.Member
+	// Tasks are the partitions to work on, grouped into units that stay together, in order.
+	Tasks [][]cluster.Partition
+	// Counts are the numbers of partitions that this member knew of when it joined.
+	Counts map[string]int
+
+	inner *kafka.Generation
+}
+
+// NewGroup reads topics, which client has described. With coPartitioned, partitions of the same
+// number form one task; otherwise each partition is its own.
+func NewGroup(client *cluster.Client, name string, topics []string, coPartitioned bool, sessionTimeout time.Duration) *Group {
+	return &Group{client: client, name: name, topics: topics, sessionTimeout: sessionTimeout,
+		balancer: &balancer{client: client, topics: topics, coPartitioned: coPartitioned}}
+}
+
+// Next joins the group, or waits for it to rebalance, for as long as that takes.
+func (g *Group) Next(ctx context.Context) (*Generation, error) {
+	for {
+		var inner *kafka.Generation
+		if err := g.client.Retry(ctx, "join group "+g.name, func() (err error) {
+			if g.joined == nil {
+				if err = g.join(ctx); err != nil {
+					return err
+				}
+			}
+			// Waiting for the other members is no fault, so it is done outside the attempt's clock.
+			wait, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			inner, err = g.joined.Next(wait)
+			if code, ok := errors.AsType[kafka.Error](err); ok {
+				err = kerr.ErrorForCode(int16(code))
+			}
+			if err == nil || errors.Is(err, wait.Err()) || errors.Is(err, kerr.RebalanceInProgress) {
+				return ctx.Err()
+			}
+			g.disconnect(0)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		if inner != nil {
+			return g.generation(inner), nil
+		}
+	}
+}
+
+// join starts kafka-go's membership loop, pointed at the coordinator: given the bootstrap list, it would
+// keep asking the first broker that accepts a connection, even one that is frozen.
+func (g *Group) join(ctx context.Context) error {
+	g.client.Forget(cluster.Group(g.name))
+	if _, err := g.client.Describe(ctx, g.topics...); err != nil {
+		return err
+	}
+	coordinator, err := g.client.Find(ctx, cluster.Group(g.name))
+	if err != nil {
+		return err
+	}
+	g.leave(ctx) // or the group would wait for our former self until its session expires
+
+	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	dialer := g.client.Dialer()
+	dial := dialer.DialFunc
+	dialer.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		return dialUntil(ctx, connected, func(ctx context.Context) (net.Conn, error) { return dial(ctx, network, address) })
+	}
+	g.hangUp = hangUp
+	g.joined, err = kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
+		ID: g.name, Brokers: []string{coordinator.Address}, Dialer: dialer, Topics: g.topics,
+		GroupBalancers:    []kafka.GroupBalancer{g.balancer},
+		HeartbeatInterval: min(heartbeatInterval, g.sessionTimeout/4),
+		SessionTimeout:    g.sessionTimeout, RebalanceTimeout: g.sessionTimeout,
+	})
+	return err
+}
+
+func (g *Group) generation(inner *kafka.Generation) *Generation {
+	var partitions []cluster.Partition
+	for topic, assigned := range inner.Assignments {
+		for _, p := range assigned { // its Offset may be unstable, and is not used
+			partitions = append(partitions, cluster.Partition{Topic: topic, ID: int32(p.ID)})
+		}
+	}
+	g.memberID = inner.MemberID
+	return &Generation{
+		Member: cluster.Member{Group: g.name, ID: inner.MemberID, Generation: inner.ID},
+		Tasks:  g.balancer.tasks(partitions), Counts: g.balancer.assigned(partitions), inner: inner,
+	}
+}
+
+// Run calls work with a context that ends with ctx or with the generation. The group's rebalance
+// waits for work to return, up to the session timeout; returning earlier asks for a new generation.
+func (g *Generation) Run(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	finished := make(chan struct{})
+	defer close(finished)
+	g.inner.Start(func(generation context.Context) {
+		select {
+		case <-generation.Done():
+			cancel()
+			<-finished
+		case <-finished:
+		}
+	})
+	return work(ctx)
+}
+
+// Close leaves the group, so that the others take over at once.
+func (g *Group) Close(ctx context.Context) {
+	if g.joined != nil && g.disconnect(leaveTimeout/2) {
+		return
+	}
+	g.leave(context.WithoutCancel(ctx))
+}
+
+// disconnect stops kafka-go's loop. That blocks for as long as a join does, so after grace its
+// connections are closed under it. The result is whether it stopped by itself, and so has left.
+func (g *Group) disconnect(grace time.Duration) bool {
+	timer := time.AfterFunc(grace, g.hangUp)
+	_ = g.joined.Close() // always nil
+	g.hangUp()
+	g.joined = nil
+	return timer.Stop()
+}
+
+func (g *Group) leave(ctx context.Context) {
+	if g.memberID == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	request := &kmsg.LeaveGroupRequest{Group: g.name, MemberID: g.memberID}
+	_, err := cluster.Consult(ctx, g.client, cluster.Group(g.name), request, func(r *kmsg.LeaveGroupResponse) []int16 { return []int16{r.ErrorCode} })
+	if err == nil || errors.Is(err, kerr.UnknownMemberID) {
+		g.memberID = ""
+	}
+}
+
+// dialUntil opens a connection that is closed, or never opened, once until ends.
+func dialUntil(ctx, until context.Context, dial func(context.Context) (net.Conn, error)) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(until, cancel)()
+	conn, err := dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &watchedConn{conn, context.AfterFunc(until, func() { _ = conn.Close() })}, nil
+}
+
+type watchedConn struct {
+	net.Conn
+	unwatch func() bool
+}
+
+func (c *watchedConn) Close() error {
+	c.unwatch()
+	return c.Conn.Close()
+}

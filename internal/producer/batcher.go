@@ -1,0 +1,161 @@
+// Package producer writes records to Kafka: partitioning, batches, idempotence and transactions.
+package producer
+
+import (
+	"sync/atomic"
+
+	"github.com/segmentio/kafka-go"
+
+	"enricher/internal/cluster"
+	"enricher/internal/record"
+)
+
+const (
+	// RoundBytes is how much a round holds, before compression, when it is full.
+	RoundBytes = 4 << 20
+	// batchBytes keeps a batch within the default limit of a topic even if it does not compress.
+	batchBytes    = 960 << 10
+	minBatchBytes = 1 << 10
+)
+
+// Topic is a topic to write. Batchers and producers on several goroutines may share one.
+type Topic struct {
+	Name string
+	// DeadLetters marks the topic of last resort, where a record that is too large loses its value.
+	DeadLetters bool
+
+	partitions []int
+	batchLimit atomic.Int64 // lowered when the broker finds a batch too large
+}
+
+// NewTopic describes a topic that has so many partitions.
+func NewTopic(name string, partitions int) *Topic {
+	t := &Topic{Name: name}
+	for id := range partitions {
+		t.partitions = append(t.partitions, id)
+	}
+	t.batchLimit.Store(batchBytes)
+	return t
+}
+
+// Partitions is the number of partitions that t was made with.
+func (t *Topic) Partitions() int { return len(t.partitions) }
+
+// Source tells which input record an output record came from. The producer only hands it back.
+type Source struct {
+	Input  int32 // counted from 1
+	Offset int64
+}
+
+// NoSource is for a record that has nothing to fall back on: its refusal holds the work up.
+var NoSource = Source{}
+
+// Round is batches that are published together. Its memory is reused.
+type Round struct {
+	batches []batch
+	data    []byte
+	sources []Source
+}
+
+// Empty reports whether there is nothing to publish.
+func (r *Round) Empty() bool { return len(r.batches) == 0 }
+
+type batch struct {
+	topic     *Topic
+	partition cluster.Partition
+	data      record.Batch
+	sources   []Source // one for each record
+	plainLen  int
+}
+
+// Batcher sorts records into batches, for one goroutine.
+type Batcher struct {
+	topics     []*Topic
+	open       [][]openBatch // by topic, then partition
+	compressor record.Compressor
+	round      *Round
+	size       int
+	turn       int // the partition for the next record without a key
+}
+
+type openBatch struct {
+	record.Builder
+	sources []Source
+}
+
+// NewBatcher writes to topics, which its methods name by their index.
+func NewBatcher(codec record.Codec, topics ...*Topic) *Batcher {
+	b := &Batcher{topics: topics, compressor: record.Compressor{Codec: codec}, round: new(Round)}
+	for _, t := range topics {
+		b.open = append(b.open, make([]openBatch, len(t.partitions)))
+	}
+	return b
+}
+
+// Len is the size of what has been added since the last Seal, before compression.
+func (b *Batcher) Len() int { return b.size }
+
+// Add copies r into the partition that Java's producer would choose. Keyless records take turns.
+func (b *Batcher) Add(topic int, r *record.Record, source Source) {
+	partitions := b.topics[topic].partitions
+	if r.Key == nil {
+		b.turn++
+		b.AddTo(topic, b.turn%len(partitions), r, source)
+		return
+	}
+	b.AddTo(topic, kafka.Murmur2Balancer{}.Balance(kafka.Message{Key: r.Key}, partitions...), r, source)
+}
+
+// AddTo copies r into a partition.
+func (b *Batcher) AddTo(topic, partition int, r *record.Record, source Source) {
+	open, size := &b.open[topic][partition], r.Size()
+	if int64(open.Len()+size) > b.topics[topic].batchLimit.Load() {
+		b.close(topic, partition)
+	}
+	open.Add(r)
+	open.sources = append(open.sources, source)
+	b.size += size
+}
+
+func (b *Batcher) close(topic, partition int) {
+	open, r, t := &b.open[topic][partition], b.round, b.topics[topic]
+	if open.Count() == 0 {
+		return
+	}
+	dataAt, sourcesAt, plainLen := len(r.data), len(r.sources), open.Len()
+	r.data, r.sources = open.AppendBatch(r.data, &b.compressor), append(r.sources, open.sources...)
+	r.batches = append(r.batches, batch{
+		topic: t, partition: cluster.Partition{Topic: t.Name, ID: int32(partition)},
+		data: r.data[dataAt:], sources: r.sources[sourcesAt:], plainLen: plainLen,
+	})
+	open.sources = open.sources[:0]
+}
+
+// Seal compresses what has been added and returns it. Call Open before adding more.
+func (b *Batcher) Seal() *Round {
+	held := 0
+	for topic := range b.open {
+		for partition := range b.open[topic] {
+			b.close(topic, partition)
+			// As the busiest keys change, every partition's buffer would in time grow to its limit.
+			open := &b.open[topic][partition]
+			if held += open.Cap(); held > 2*RoundBytes {
+				held -= open.Cap()
+				*open = openBatch{}
+			}
+		}
+	}
+	round := b.round
+	b.round, b.size = nil, 0
+	return round
+}
+
+// Open starts the next round in the memory of one that has been published, or of new(Round).
+func (b *Batcher) Open(spent *Round) {
+	clear(spent.batches)
+	if cap(spent.data) > 2*RoundBytes {
+		spent.data = nil
+	}
+	spent.batches, spent.data, spent.sources = spent.batches[:0], spent.data[:0], spent.sources[:0]
+	b.round = spent
+}
