@@ -26,6 +26,9 @@ type Env struct{ faults []error }
 // Err reports every bad setting read so far and every unknown ENRICHER_* name.
 func (e *Env) Err() error { return errors.Join(append(unknownNames(), e.faults...)...) }
 
+// Check adds a fault that only shows when settings are put together. err may be nil.
+func (e *Env) Check(err error) { e.faults = append(e.faults, err) }
+
 // setting is one variable. It stays text until a check has seen it, because
 // envconfig would stop at the first value that it cannot convert.
 type setting struct {

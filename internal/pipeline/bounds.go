@@ -1,0 +1,114 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"enricher/internal/cluster"
+	"enricher/internal/consumer"
+)
+
+var errReachedStop = errors.New("reached the stop")
+
+// begin waits for the topics and fixes where the group starts and stops.
+func (p *loop) begin(ctx context.Context) error {
+	_, awaited, err := p.prepareTopics(ctx)
+	if err != nil {
+		return err
+	}
+	if start := p.options.Start; start != cluster.Earliest {
+		partitions := p.inputPartitions()
+		if start == cluster.Latest {
+			start = cluster.StableEnd // an open transaction's records are yet to come
+			// All of a topic that had to be waited for is newer than this process.
+			partitions = slices.DeleteFunc(partitions, func(q cluster.Partition) bool { return slices.Contains(awaited, q.Topic) })
+		}
+		if len(partitions) > 0 {
+			if err := consumer.Begin(ctx, p.client, p.options.Group, partitions, start); err != nil {
+				return err
+			}
+		}
+	}
+	if stop := p.options.Stop; stop != nil && time.Now().UnixMilli() >= int64(*stop) {
+		return p.findStops(ctx, *stop)
+	}
+	return nil
+}
+
+func (p *loop) inputPartitions() (partitions []cluster.Partition) {
+	for _, topic := range p.job.Inputs {
+		partitions = append(partitions, p.client.Partitions(topic)...)
+	}
+	return partitions
+}
+
+func (p *loop) findStops(ctx context.Context, mark cluster.Mark) error {
+	stops, err := p.client.AwaitOffsets(ctx, p.inputPartitions(), mark)
+	if err == nil {
+		p.stops.Store(&stops)
+	}
+	return err
+}
+
+// awaitStop shows progress until the whole group, not just this copy, has committed up to the stops.
+func (p *loop) awaitStop(ctx context.Context) error {
+	if p.stops.Load() == nil { // the time was still to come
+		if err := cluster.Sleep(ctx, time.Until(time.UnixMilli(int64(*p.options.Stop)))); err != nil {
+			return err
+		}
+		if err := p.findStops(ctx, cluster.Latest); err != nil {
+			return err
+		}
+	}
+	stops := *p.stops.Load()
+	starts, err := p.client.AwaitOffsets(ctx, slices.Collect(maps.Keys(stops)), cluster.Earliest)
+	if err != nil {
+		return err
+	}
+	total, progress := int64(0), rate.Sometimes{Interval: progressInterval}
+	for ; ; _ = cluster.Sleep(ctx, tick) {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		remaining, err := p.remaining(ctx, starts, stops)
+		if err != nil {
+			continue // the lanes report a fault that lasts
+		}
+		// Until this copy has joined, an offset past the stop may yet prove to be out of range.
+		if total = max(total, remaining); remaining == 0 && p.client.Metrics.Ready.Load() {
+			p.client.Log.Info("reached ENRICHER_STOP", "records", total)
+			return errReachedStop
+		}
+		progress.Do(func() {
+			p.client.Log.Info("progress", "done", fmt.Sprintf("%d%%", 100*(total-remaining)/max(total, 1)), "remaining", remaining)
+		})
+	}
+}
+
+// remaining counts the offsets before the stops and, once there are none, those in the Loop topics,
+// where the last inputs may still be on their way.
+func (p *loop) remaining(ctx context.Context, starts, stops map[cluster.Partition]int64) (int64, error) {
+	count := func(stops map[cluster.Partition]int64) (left int64, err error) {
+		committed, err := consumer.Committed(ctx, p.client, p.options.Group, slices.Collect(maps.Keys(stops)), false)
+		for partition, stop := range stops {
+			left += max(stop-max(committed[partition].Offset, starts[partition]), 0)
+		}
+		return left, err
+	}
+	left, err := count(stops)
+	for _, topic := range p.job.read()[len(p.job.Inputs):] { // in the order in which records pass through them
+		if left > 0 || err != nil {
+			break
+		}
+		if stops, err = p.client.Offsets(ctx, p.client.Partitions(topic), cluster.Latest); err == nil {
+			left, err = count(stops)
+		}
+	}
+	return left, err
+}

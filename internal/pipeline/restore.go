@@ -1,0 +1,81 @@
+package pipeline
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"enricher/internal/cluster"
+	"enricher/internal/consumer"
+	"enricher/internal/record"
+)
+
+// statePartition is where a slot's step keeps its state. A task that is numbered past
+// the state topic, because the input has grown since, has none.
+func (j *Job) statePartition(s *slot) (cluster.Partition, bool) {
+	at := slices.IndexFunc(j.Outputs, func(o Output) bool { return o.Kind == State })
+	if at < 0 {
+		return cluster.Partition{}, false
+	}
+	return cluster.Partition{Topic: j.Outputs[at].Topic, ID: s.partitions[0].ID}, true
+}
+
+// restore makes each slot's step and brings it up to date. It reads up to the high watermark, not the
+// last stable offset: a transaction whose offsets count may not have its marker in the state topic yet.
+func (p *loop) restore(ctx context.Context, slots []*slot) error {
+	stateful := map[cluster.Partition]*slot{}
+	for _, s := range slots {
+		if s.step == nil {
+			s.step = p.job.NewStep()
+		}
+		if state, ok := p.job.statePartition(s); ok && int(state.ID) < p.client.PartitionCount(state.Topic) {
+			stateful[state] = s
+		}
+	}
+	partitions := slices.Collect(maps.Keys(stateful))
+	starts, err := p.client.AwaitOffsets(ctx, partitions, cluster.Earliest)
+	if err != nil {
+		return err
+	}
+	ends, err := p.client.AwaitOffsets(ctx, partitions, cluster.Latest)
+	if err != nil {
+		return err
+	}
+	var cursors []*consumer.Cursor
+	for state, s := range stateful {
+		cursors = append(cursors, consumer.Span(state, max(starts[state], s.restored), ends[state]))
+	}
+
+	var remaining, read int64
+	measure := func() {
+		left := int64(0)
+		for _, c := range cursors {
+			left += max(c.Stop-c.Offset, 0)
+		}
+		p.client.Metrics.RestoreRemaining.Add(float64(left - remaining))
+		remaining = left
+	}
+	measure()
+	defer func() { p.client.Metrics.RestoreRemaining.Sub(float64(remaining)) }()
+	start, progress := time.Now(), rate.Sometimes{Interval: progressInterval}
+	err = consumer.Follow(ctx, p.client, cursors, func(from *consumer.Cursor, records []record.Record) error {
+		s := stateful[from.Partition]
+		if err := s.step.(Stateful).Restore(records); err != nil {
+			s.drop()
+			return err
+		}
+		s.restored, read = from.Offset, read+int64(len(records)) // a restore that is cut short goes on from here
+		progress.Do(func() {
+			measure()
+			p.client.Log.Info("restoring state", "tasks", len(cursors), "read", read, "remaining", remaining)
+		})
+		return nil
+	})
+	if err == nil && read > 0 {
+		p.client.Log.Info("state restored", "tasks", len(cursors), "records", read, "took", time.Since(start).Round(time.Millisecond))
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package pipeline
+
+import (
+	"fmt"
+
+	"enricher/internal/cluster"
+	"enricher/internal/producer"
+	"enricher/internal/record"
+)
+
+// Task is a step's view of the loop: its partitions, and the way out. It lasts until the next
+// rebalance or recovery. Writing copies the record, and blocks while the brokers are behind.
+type Task struct {
+	ID     int32    // the number of its partitions
+	Inputs []*Input // in the order of the job's Inputs, then of its Loop topics
+
+	lane *lane
+	slot *slot
+}
+
+// Source names the record at an offset of in. If a broker refuses what was made of it, that record becomes a dead letter.
+func (in *Input) Source(offset int64) producer.Source {
+	return producer.Source{Input: in.index, Offset: offset}
+}
+
+// Write sends r to one of the job's Outputs, partitioned by its key.
+func (t *Task) Write(output int, r *record.Record, source producer.Source) {
+	t.lane.batcher.Add(output, r, source)
+	t.lane.added()
+}
+
+// Save sends r to this task's own partition of an output, as its State needs.
+func (t *Task) Save(output int, r *record.Record) {
+	t.lane.batcher.AddTo(output, int(t.ID), r, producer.NoSource)
+	t.lane.added()
+}
+
+// Reject sends r, as it came from in, to the dead letters.
+func (t *Task) Reject(in *Input, r *record.Record, why *record.Reject) {
+	t.lane.letters.write(t.lane.batcher, in.Partition, *r, why)
+	t.lane.added()
+}
+
+// letterWriter makes dead letters, for one goroutine.
+type letterWriter struct {
+	loop    *loop
+	headers record.Headers
+	text    []byte
+}
+
+func (w *letterWriter) write(to *producer.Batcher, from cluster.Partition, r record.Record, why *record.Reject) {
+	p, offset := w.loop, r.Offset
+	if p.job.Redact != nil {
+		r = p.job.Redact(r)
+	}
+	w.headers = w.headers.Reset()
+	for name, value := range r.Headers.All() {
+		w.headers = w.headers.Add(name, value)
+	}
+	w.text = fmt.Appendf(w.text[:0], "%s/%d/%d", from.Topic, from.ID, offset)
+	w.headers = w.headers.
+		Add([]byte(record.HeaderError), []byte(why.Code)).
+		Add([]byte(record.HeaderDetail), []byte(why.Detail)).
+		Add([]byte(record.HeaderSource), w.text)
+	r.Headers = w.headers
+	to.Add(len(p.job.Outputs), &r, producer.NoSource) // the dead letters follow the job's outputs
+
+	p.client.Metrics.DeadLetters[why.Code].Inc()
+	p.letterLogs[why.Code].Do(func() {
+		p.client.Log.Warn("dead letter; more of its kind are counted, and logged once a minute",
+			"error", why.Code, "detail", why.Detail, "source", string(w.text), "topic", p.options.DeadLetters)
+	})
+}
