@@ -7,11 +7,14 @@
 package testkit
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +39,8 @@ var whole program
 // Main is the TestMain of a package that uses Binary, Start or Shared.
 func Main(m *testing.M) {
 	defer whole.cleanUp()
+	// These tests mostly wait, so more of them can run at once than there are cores. The command line wins.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
 	m.Run()
 }
 
@@ -128,6 +133,15 @@ func Size(short, full int) int {
 		return full
 	}
 	return short
+}
+
+// Seed is TEST_SEED, or 1. It is logged, so that a failed run's choices can be repeated.
+func Seed(t T) uint64 {
+	t.Helper()
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("TEST_SEED"), "1"), 10, 64)
+	Check(t, err)
+	t.Logf("TEST_SEED=%d", seed)
+	return seed
 }
 
 // tail is the last lines of text, for a failure's message.
