@@ -32,6 +32,9 @@ func ParseAddress(text []byte) (netip.Addr, geo.Status) {
 	}
 	// A port without brackets is beyond doubt only where it cannot be one more group.
 	addr, n := readIPv6(text)
+	if n > 0 && isDigit(at(text, n)) {
+		addr, n = readIPv6(text[:bytes.LastIndexByte(text[:n], ':')+1])
+	}
 	if rest := text[n:]; n > 0 && (isPortOrEmpty(rest) || isZone(rest)) {
 		return addr.Unmap(), geo.OK
 	}
@@ -98,7 +101,7 @@ func readIPv4(text []byte, separator byte, padded bool) (netip.Addr, int) {
 	}
 }
 
-// readIPv6 reads the longest address of whole groups that text starts with and returns its length, or 0.
+// readIPv6 reads the longest address that text starts with and returns its length, or 0.
 func readIPv6(text []byte) (netip.Addr, int) {
 	var ip [16]byte
 	size, gap, end := 0, -1, 0 // bytes read, how many of them precede "::", and where they end in text
@@ -122,7 +125,7 @@ func readIPv6(text []byte) (netip.Addr, int) {
 				break
 			}
 		}
-		if n == i || n > i+4 {
+		if n == i {
 			break
 		}
 		ip[size], ip[size+1] = byte(group>>8), byte(group)
@@ -137,9 +140,9 @@ func readIPv6(text []byte) (netip.Addr, int) {
 	return netip.AddrFrom16(ip), end
 }
 
-// readGroup reads up to five hex digits at text[i], one more than a group may have.
+// readGroup reads up to four hex digits at text[i].
 func readGroup(text []byte, i int) (group uint32, end int) {
-	for end = i; end < i+5 && isHex(at(text, end)); end++ {
+	for end = i; end < i+4 && isHex(at(text, end)); end++ {
 		group = group<<4 | uint32(hexValue(text[end]))
 	}
 	return group, end

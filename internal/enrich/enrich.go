@@ -129,7 +129,7 @@ func (e *Enricher) prepare(p *plan) (addr netip.Addr, reject *record.Reject) {
 	if p.Value == nil {
 		p.status = geo.NoIP
 		if e.masker != nil {
-			p.Record = e.masker.redact(p.Record)
+			p.Record = e.masker.redact(p.Record, e.isListedHeader) // no event says which addresses are the client's
 		}
 		return netip.Addr{}, nil
 	}

@@ -1,7 +1,6 @@
 package enrich
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"net/netip"
@@ -103,7 +102,6 @@ func lastPart(text []byte, i int) (int, bool) {
 
 // ipv6 tries the addresses whose first colon is at text[i], the longest first.
 func (f *finder) ipv6(i int, take func(match) bool) {
-	const longest = len("0000:0000:0000:0000:0000:ffff:255.255.255.255")
 	text, start := f.text, i
 	for start > max(i-4, f.taken) && isHex(text[start-1]) {
 		start--
@@ -111,20 +109,13 @@ func (f *finder) ipv6(i int, take func(match) bool) {
 	if i-start < 4 && start > f.taken && isLetter(text[start-1]) {
 		return // the end of a word, as in std::map
 	}
-	// A port or a word may follow, so the address may end with any group.
-	end := start
-	for end < min(start+longest, len(text)) && (isHex(text[end]) || text[end] == ':' || text[end] == '.') {
-		end++
-	}
-	if run := text[start:end]; bytes.Count(run, []byte(":")) < 6 && !bytes.Contains(run, []byte("::")) {
-		return // a time of day
-	}
-	for ; end > i+1; end-- {
+	// A port or a word may follow, so what is shorter is tried too.
+	for end := len(text); end > i+1; end-- {
 		if !mayEndIPv6(text, end) {
 			continue
 		}
 		addr, n := readIPv6(text[start:end])
-		if start+n == end && f.offer(match{addr.Unmap(), start, end, false}, take) {
+		if end = start + n; n == 0 || mayEndIPv6(text, end) && f.offer(match{addr.Unmap(), start, end, false}, take) {
 			return
 		}
 	}
@@ -141,7 +132,7 @@ func mayEndIPv6(text []byte, end int) bool {
 		start--
 	}
 	_, end = readGroup(text, start)
-	return end-start > 4 || isLetter(at(text, end))
+	return isDigit(at(text, end)) || isLetter(at(text, end))
 }
 
 func (f *finder) offer(m match, take func(match) bool) bool {

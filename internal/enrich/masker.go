@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"hash"
 	"net/netip"
+	"regexp"
+	"slices"
 	"sync"
 
 	"enricher/internal/record"
@@ -39,16 +41,31 @@ func Redact(o Options) func(record.Record) record.Record {
 	if !o.Privacy.Masks() {
 		return nil
 	}
+	cutOff := regexp.MustCompile(`(?i)[23][0-9a-f]{3}(:[0-9a-f]{1,4}){3,6}:?$`)
 	maskers := &sync.Pool{New: func() any { return newMasker(o) }}
 	return func(r record.Record) record.Record {
 		m := maskers.Get().(*masker)
 		defer maskers.Put(m)
-		return m.redact(r)
+		r = m.redact(r, func([]byte) bool { return false })
+		return m.maskCutOff(r, cutOff)
 	}
 }
 
+// maskCutOff hides an IPv6 address in the middle of which the value ends.
+func (m *masker) maskCutOff(r record.Record, cutOff *regexp.Regexp) record.Record {
+	tail := r.Value[max(0, len(r.Value)-40):]
+	if bytes.Count(tail, []byte(":")) < 3 {
+		return r
+	}
+	if found := cutOff.Find(tail); found != nil {
+		addr, _ := readIPv6(slices.Concat(bytes.TrimSuffix(found, []byte(":")), []byte("::")))
+		r.Value = m.appendMask(slices.Clip(r.Value[:len(r.Value)-len(found)]), addr)
+	}
+	return r
+}
+
 // redact returns r, or a copy if it has to change, with every address masked.
-func (m *masker) redact(r record.Record) record.Record {
+func (m *masker) redact(r record.Record, isListed func(header []byte) bool) record.Record {
 	m.forget()
 	m.learnText(r.Key)
 	m.learnText(r.Value)
@@ -56,7 +73,7 @@ func (m *masker) redact(r record.Record) record.Record {
 		m.learnText(name)
 		m.learnText(value)
 	}
-	if len(m.hidden) == 0 {
+	if len(m.hidden) == 0 && r.Headers.Len() == 0 {
 		return r
 	}
 	for _, text := range []*[]byte{&r.Key, &r.Value} {
@@ -64,7 +81,7 @@ func (m *masker) redact(r record.Record) record.Record {
 			*text = m.appendMasked(make([]byte, 0, len(*text)+32), *text)
 		}
 	}
-	r.Headers = m.maskHeaders(record.Headers{}, r.Headers, func([]byte) bool { return false })
+	r.Headers = m.maskHeaders(record.Headers{}, r.Headers, isListed)
 	return r
 }
 
@@ -79,10 +96,11 @@ func (m *masker) forget() {
 func (m *masker) learnText(text []byte) {
 	learn := func(found match) bool {
 		// With dashes it may be a date, and something as short as ::1 may be a binary number.
-		if !found.dashed && found.end-found.start >= len("2a02::") {
-			m.hidden[found.addr] = struct{}{}
+		if found.dashed || found.end-found.start < len("2a02::") {
+			return false
 		}
-		return false
+		m.hidden[found.addr] = struct{}{}
+		return true
 	}
 	findAddresses(decode(&m.decoded, text, false), learn)
 	if hasPercent(text) {
