@@ -30,6 +30,7 @@ func Catalog() []Section {
 		section[routeSettings]("Routes"),
 		section[tallySettings]("Tally"),
 		section[joinSettings]("Join"),
+		section[stateSettings]("State"),
 		section[boardSettings]("Board"),
 		section[processSettings]("Monitoring"),
 	}

@@ -1,0 +1,29 @@
+package config
+
+import (
+	"math"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+)
+
+type stateSettings struct {
+	Budget setting `envconfig:"ENRICHER_STATE_BUDGET" desc:"The memory that the state of one copy of tally or join may take, such as 512MiB or 4GiB. Past it the job stops and loses nothing. By default, three quarters of the container's memory limit less 64MiB, or 2GiB where there is no limit."`
+}
+
+// StateBudget is the bytes of memory that state may take.
+func (e *Env) StateBudget() int64 {
+	s := read[stateSettings](e).Budget
+	if !s.given {
+		limit, err := memlimit.FromCgroup()
+		if err != nil {
+			return 2 << 30 // there is no limit
+		}
+		return max(int64(limit)/4*3-64<<20, int64(limit)/4)
+	}
+	size, err := humanize.ParseBytes(s.value)
+	if err != nil || size < 1e6 || size > math.MaxInt64 {
+		e.fail(s, "must be a size of at least 1MB with a unit, such as 512MiB or 4GiB")
+	}
+	return int64(size)
+}
