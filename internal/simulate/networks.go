@@ -1,12 +1,15 @@
 package simulate
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/netip"
 
 	"github.com/oschwald/maxminddb-golang/v2"
+
+	"enricher/internal/sampledb"
 )
 
 // Networks is a spread of the networks in some databases. Generators may share one.
@@ -31,6 +34,20 @@ func ReadNetworks(paths ...string) (*Networks, error) {
 		}
 	}
 	return &n, nil
+}
+
+// SampleNetworks returns the networks of the sample database.
+func SampleNetworks() (*Networks, error) {
+	var file bytes.Buffer
+	if err := sampledb.Write(&file); err != nil {
+		return nil, err
+	}
+	db, err := maxminddb.OpenBytes(file.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	n := new(Networks)
+	return n, n.add(db)
 }
 
 // OnlyIPv6 returns n without its IPv4 networks.
