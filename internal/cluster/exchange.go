@@ -23,13 +23,15 @@ const (
 
 var errGarbled = errors.New("the answer is not in Kafka's protocol")
 
-// version is the one version of each request that is spoken. Every Kafka from 2.7 to 4 takes them all.
+// version is the one version of each request that is spoken. Every Kafka from 2.8 to 4 takes them all.
 func version(key kmsg.Key) int16 {
 	switch key {
 	case kmsg.Fetch:
 		return 12 // reports log truncation
-	case kmsg.Produce, kmsg.Metadata:
-		return 8 // names the refused records; reports rights
+	case kmsg.Metadata:
+		return 10 // gives topic ids
+	case kmsg.Produce:
+		return 8 // names the refused records
 	case kmsg.OffsetFetch, kmsg.OffsetCommit:
 		return 7 // waits for stable offsets
 	case kmsg.ListOffsets, kmsg.CreateTopics:

@@ -29,7 +29,10 @@ type Partition struct {
 func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.ID) }
 
 // Leader is the broker that serves a partition. Its ID is negative while there is none.
-type Leader struct{ ID, Epoch int32 }
+type Leader struct {
+	ID, Epoch int32
+	TopicID   [16]byte // differs between two topics of one name
+}
 
 // Topic is what the cluster says of a topic.
 type Topic struct {
@@ -78,7 +81,7 @@ func topicOf(t kmsg.MetadataResponseTopic) Topic {
 	topic := Topic{Name: *t.Topic, Err: kerr.ErrorForCode(t.ErrorCode)}
 	slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return int(a.Partition - b.Partition) })
 	for _, p := range t.Partitions {
-		topic.Leaders = append(topic.Leaders, Leader{p.Leader, p.LeaderEpoch})
+		topic.Leaders = append(topic.Leaders, Leader{p.Leader, p.LeaderEpoch, t.TopicID})
 		if topic.Replication == 0 || len(p.Replicas) < topic.Replication { // a partition on the move has extra replicas
 			topic.Replication = len(p.Replicas)
 		}

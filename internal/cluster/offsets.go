@@ -32,6 +32,10 @@ func Ousted() []error {
 	return []error{kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.RebalanceInProgress, kerr.FencedInstanceID}
 }
 
+// Stale lists the answers to offsets that must not be sent again. Those of a deleted topic
+// would make its successor start in the middle.
+func Stale() []error { return append(Ousted(), kerr.UnknownTopicOrPartition) }
+
 // ByTopic groups partitions as requests do.
 func ByTopic(partitions []Partition) map[string][]Partition {
 	topics := map[string][]Partition{}

@@ -28,6 +28,7 @@ type Cursor struct {
 	ahead    int64 // where the next fetch starts: past the batches that are being handed on
 	epoch    int32 // the leader epoch that goes with ahead
 	end      int64 // the last stable offset, or Never while it is unknown
+	topicID  [16]byte
 	fetching bool
 	served   int // when it last got data, on the stream's clock
 	failure  failure

@@ -80,7 +80,7 @@ func (s *Stream) Request() {
 // add asks for c. Brokers fill an answer in the order of the request, so the order is kept.
 func (f *Fetch) add(c *Cursor, leader cluster.Leader, leaderless error) {
 	c.fetching = true
-	f.parts = append(f.parts, part{cursor: c, offset: c.ahead, err: leaderless})
+	f.parts = append(f.parts, part{cursor: c, offset: c.ahead, topicID: leader.TopicID, err: leaderless})
 	r := f.request
 	if len(r.Topics) == 0 || r.Topics[len(r.Topics)-1].Topic != c.Topic {
 		r.Topics = append(r.Topics, kmsg.FetchRequestTopic{Topic: c.Topic})

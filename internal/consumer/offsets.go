@@ -2,7 +2,9 @@ package consumer
 
 import (
 	"context"
+	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"enricher/internal/cluster"
@@ -31,6 +33,9 @@ func Committed(ctx context.Context, client *cluster.Client, group string, partit
 		}
 		return codes
 	})
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return positions, nil
+	}
 	return positions, err
 }
 
@@ -61,11 +66,11 @@ func Resume(ctx context.Context, client *cluster.Client, group string, partition
 	return cursors, committed, err
 }
 
-// Commit stores offsets outside a transaction. It waits out every fault but the end of the member's generation.
+// Commit stores offsets outside a transaction. It waits out every fault that does not make them Stale.
 func Commit(ctx context.Context, client *cluster.Client, member cluster.Member, offsets cluster.Positions) error {
 	return client.Retry(ctx, "commit the offsets of group "+member.Group, func() error {
 		return commit(ctx, client, member, offsets)
-	}, cluster.Ousted()...)
+	}, cluster.Stale()...)
 }
 
 func commit(ctx context.Context, client *cluster.Client, member cluster.Member, offsets cluster.Positions) error {

@@ -111,6 +111,10 @@ func (s *Stream) accept(f *Fetch, p *part) error {
 	switch {
 	case p.err != nil:
 		return p.err
+	case c.topicID != p.topicID && c.topicID != [16]byte{}:
+		s.reset(p, cluster.Position{Epoch: -1}, "the topic was deleted and created again; reading it from its beginning")
+		c.topicID = p.topicID
+		return nil
 	case f.err != nil:
 		return f.err
 	case p.answer == nil: // a throttled answer is empty
@@ -126,7 +130,7 @@ func (s *Stream) accept(f *Fetch, p *part) error {
 		s.reset(p, to, "the log was truncated; reading on from where it diverged")
 		return nil
 	}
-	c.end = p.answer.LastStableOffset
+	c.end, c.topicID = p.answer.LastStableOffset, p.topicID
 	return nil
 }
 
@@ -194,8 +198,9 @@ func Follow(ctx context.Context, client *cluster.Client, cursors []*Cursor, hand
 
 // part is one partition's share of a fetch.
 type part struct {
-	cursor *Cursor
-	offset int64
-	answer *kmsg.FetchResponseTopicPartition
-	err    error // it has no leader
+	cursor  *Cursor
+	offset  int64
+	topicID [16]byte
+	answer  *kmsg.FetchResponseTopicPartition
+	err     error // it has no leader
 }

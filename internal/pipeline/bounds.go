@@ -12,6 +12,7 @@ import (
 
 	"enricher/internal/cluster"
 	"enricher/internal/consumer"
+	"enricher/internal/record"
 )
 
 var errReachedStop = errors.New("reached the stop")
@@ -50,10 +51,48 @@ func (p *loop) inputPartitions() (partitions []cluster.Partition) {
 
 func (p *loop) findStops(ctx context.Context, mark cluster.Mark) error {
 	stops, err := p.client.AwaitOffsets(ctx, p.inputPartitions(), mark)
+	for partition := range stops {
+		if err == nil && mark >= 0 {
+			stops[partition], err = p.passWrongClocks(ctx, partition, stops[partition], int64(mark))
+		}
+	}
 	if err == nil {
 		p.stops.Store(&stops)
 	}
 	return err
+}
+
+// passWrongClocks moves a stop on from the first record at or after a time, which may come from one
+// device whose clock is ahead, to the first at which such records outnumber the older ones that follow.
+func (p *loop) passWrongClocks(ctx context.Context, partition cluster.Partition, first, millis int64) (stop int64, err error) {
+	const convincing = 200
+	ends, err := p.client.AwaitOffsets(ctx, []cluster.Partition{partition}, cluster.StableEnd)
+	if err != nil {
+		return 0, err
+	}
+	lead, cursor := 0, consumer.Span(partition, first, ends[partition])
+	err = consumer.Follow(ctx, p.client, []*consumer.Cursor{cursor}, func(_ *consumer.Cursor, records []record.Record) error {
+		for _, r := range records {
+			if r.Millis < millis {
+				lead = max(lead-1, 0)
+				continue
+			}
+			if lead == 0 {
+				stop = r.Offset
+			}
+			if lead++; lead == convincing {
+				return errReachedStop
+			}
+		}
+		return nil
+	})
+	if lead == 0 {
+		stop = cursor.Offset
+	}
+	if errors.Is(err, errReachedStop) {
+		err = nil
+	}
+	return stop, err
 }
 
 // awaitStop shows progress until the whole group, not just this copy, has committed up to the stops.

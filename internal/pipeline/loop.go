@@ -44,6 +44,7 @@ type loop struct {
 	// Each process has its own, so none needs setting. Zombies are fenced by the group's generation.
 	transactionalID string
 	letterLogs      map[record.Code]*rate.Sometimes
+	laneLog         rate.Sometimes // lanes tend to fail together
 	lag             *lag
 	stops           atomic.Pointer[map[cluster.Partition]int64]
 	busySince       []atomic.Int64 // by lane
@@ -56,7 +57,7 @@ type loop struct {
 func Run(ctx context.Context, client *cluster.Client, options Options, job Job) error {
 	p := &loop{
 		client: client, options: options, job: job, transactionalID: options.Group + "-" + rand.Text()[:12],
-		created: map[string]bool{}, letterLogs: map[record.Code]*rate.Sometimes{}, lag: &lag{client: client}, busySince: make([]atomic.Int64, Lanes()),
+		laneLog: rate.Sometimes{Interval: time.Second}, created: map[string]bool{}, letterLogs: map[record.Code]*rate.Sometimes{}, lag: &lag{client: client}, busySince: make([]atomic.Int64, Lanes()),
 	}
 	for _, code := range record.Codes() {
 		p.letterLogs[code] = &rate.Sometimes{Interval: time.Minute}

@@ -34,12 +34,14 @@ func (p *loop) runLane(stop, drain context.Context, s share) error {
 		}
 		if stop.Err() != nil || cluster.IsAny(err, cluster.Ousted()...) {
 			if !errors.Is(err, errNotStarted) {
-				p.client.Log.Warn("the last records read were not committed; they will be read again", "cause", p.client.Explain(err))
+				p.laneLog.Do(func() {
+					p.client.Log.Warn("the last records read were not committed; they will be read again", "cause", p.client.Explain(err))
+				})
 			}
 			return nil
 		}
 		p.client.Metrics.Restarts.Inc()
-		p.client.Log.Error("resuming from the committed offsets", "cause", p.client.Explain(err))
+		p.laneLog.Do(func() { p.client.Log.Error("resuming from the committed offsets", "cause", p.client.Explain(err)) })
 		if pause = min(2*pause+50*time.Millisecond, 30*time.Second); time.Since(last) > time.Minute {
 			pause = 0
 		}
@@ -144,7 +146,8 @@ func (p *loop) reassign(tasks [][]cluster.Partition) {
 	for _, partitions := range tasks {
 		s := &slot{partitions: partitions}
 		if at := slices.IndexFunc(old, func(o *slot) bool { return slices.Equal(o.partitions, partitions) }); at >= 0 {
-			s, old = old[at], slices.Delete(old, at, at+1)
+			s = old[at]
+			old = slices.Delete(old, at, at+1)
 		}
 		p.slots = append(p.slots, s)
 	}

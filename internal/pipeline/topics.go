@@ -40,7 +40,7 @@ func CheckTopicNames(options Options, job Job) error {
 	for _, output := range Written(options, job) {
 		switch {
 		case slices.Contains(job.Inputs, output.Topic):
-			faults = append(faults, fmt.Errorf("topic %s is both read and written, so its records would go round for ever: give the output, each route and ENRICHER_DLQ_TOPIC topics that are not inputs", output.Topic))
+			faults = append(faults, fmt.Errorf("topic %s is both read and written, so its records would go round for ever: ENRICHER_OUTPUT_TOPIC, ENRICHER_DLQ_TOPIC and routes must not name an input (ENRICHER_INPUT_TOPICS)", output.Topic))
 		case slices.Contains(seen, output.Topic):
 			faults = append(faults, fmt.Errorf("topic %s is written for two purposes: give ENRICHER_OUTPUT_TOPIC and ENRICHER_DLQ_TOPIC topics of their own", output.Topic))
 		}

@@ -114,7 +114,7 @@ func (p *Producer) sendOffsets(ctx context.Context, member cluster.Member, offse
 			}
 		}
 		return codes
-	}, cluster.Ousted()...)
+	}, cluster.Stale()...)
 }
 
 // Abandon tries briefly to abort an open transaction, which would hold up readers until it timed out.
