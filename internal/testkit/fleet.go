@@ -3,7 +3,6 @@ package testkit
 import (
 	"math/rand/v2"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -61,10 +60,7 @@ func (f *Fleet) Disturb(rounds int, calm time.Duration, faults []Fault) {
 // Freeze stops one copy with SIGSTOP while meanwhile runs.
 func (f *Fleet) Freeze(meanwhile func()) {
 	f.t.Helper()
-	p := f.Copies()[f.Rand.IntN(len(f.copies))]
-	p.Signal(syscall.SIGSTOP)
-	meanwhile()
-	p.Signal(syscall.SIGCONT)
+	f.Copies()[f.Rand.IntN(len(f.copies))].Freeze(meanwhile)
 }
 
 // Copies are those that are running.

@@ -113,6 +113,14 @@ func (p *Process) Signal(signal syscall.Signal) {
 	}
 }
 
+// Freeze holds the process with SIGSTOP while meanwhile runs.
+func (p *Process) Freeze(meanwhile func()) {
+	p.t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	meanwhile()
+	p.Signal(syscall.SIGCONT)
+}
+
 // Kill sends SIGKILL and waits for the end.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill() // it may have ended already
