@@ -16,16 +16,21 @@ import (
 	"enricher/internal/testkit"
 )
 
-func TestRatesLeaveOutTheWarmUp(t *testing.T) {
-	got := rates([]sample{
-		{},
-		{100, 2 * time.Second, 3 * time.Second},
-		{400, 5 * time.Second, 9 * time.Second},
-		{700, 6 * time.Second, 10 * time.Second},
-		{1000, 8 * time.Second, 11 * time.Second},
-	})
-	if want := (result{perCPUSecond: 300, perSecond: 200, firstOutput: 2}); got != want {
-		t.Errorf("got %#v, want %#v", got, want)
+func TestRatesLeaveOutTheWarmUpOfLongRuns(t *testing.T) {
+	samples := []sample{{}, {100, 2 * time.Second, 3 * time.Second}}
+	for i := range 13 { // from 400 events to 1000
+		step := time.Duration(i) * time.Second / 4
+		samples = append(samples, sample{400 + 50*i, 5*time.Second + step, 8500*time.Millisecond + step/2})
+	}
+	warm, whole := result{perCPUSecond: 400, perSecond: 200, firstOutput: 2}, result{perCPUSecond: 100, perSecond: 125, firstOutput: 2}
+	if got := rates(samples, false); got != warm {
+		t.Errorf("got %#v, want %#v", got, warm)
+	}
+	if got := rates(samples, true); got != whole {
+		t.Errorf("whole: got %#v, want %#v", got, whole)
+	}
+	if got := rates(append(samples[:3], samples[14]), false); got != whole {
+		t.Errorf("short: got %#v, want %#v", got, whole)
 	}
 }
 

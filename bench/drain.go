@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"enricher/internal/testkit"
@@ -9,6 +10,10 @@ import (
 
 // warmUp is the share of a run that is left out, so that the JVM is measured warm.
 const warmUp = 0.4
+
+// Work shows only once it is written, so a window counts some that was done before it began.
+// With fewer samples than this in the window, that error would be large.
+const fewestSamples = 10
 
 // A job is a loaded input that a contender is to work through.
 type job struct {
@@ -18,6 +23,8 @@ type job struct {
 	progress func() int
 	// settled, if set, holds back the contender's stop until its output is complete.
 	settled func() bool
+	// whole measures from the start of the process, with no warm-up.
+	whole bool
 }
 
 // result is one run, or the medians of several.
@@ -67,18 +74,17 @@ func (r *rig) drain(c contender, j job) result {
 	if j.settled != nil {
 		p.Await("the last output", j.settled)
 	}
-	measured := rates(samples)
+	measured := rates(samples, j.whole)
 	measured.peakMiB = float64(p.Usage().PeakRSS) / (1 << 20)
 	return measured
 }
 
-// rates measures from the last sample within the warm-up to the end.
-func rates(samples []sample) result {
+// rates measures from the last sample within the warm-up to the end. A run too short for that is measured whole.
+func rates(samples []sample, whole bool) result {
 	from, to := samples[0], samples[len(samples)-1]
-	for _, s := range samples {
-		if float64(s.events) <= warmUp*float64(to.events) {
-			from = s
-		}
+	warm := slices.IndexFunc(samples, func(s sample) bool { return float64(s.events) > warmUp*float64(to.events) })
+	if !whole && len(samples)-warm >= fewestSamples {
+		from = samples[warm-1]
 	}
 	events := float64(to.events - from.events)
 	return result{

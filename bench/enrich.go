@@ -18,6 +18,7 @@ type variant struct {
 	target      string   // the path of the geo object; geo if empty
 	privacy     string   // keep if empty
 	routes      []string // conditions, each of which gets a topic
+	whole       bool     // as in job
 	// amend changes the place that the audit expects from the City database; optional.
 	amend func(netip.Addr, *place)
 }
@@ -55,7 +56,7 @@ func (r *rig) enrich(c contender, in *input, v variant) result {
 	group := uniqueName()
 	out, settings := r.prepare(group, in.topic, in.partitions, v)
 	defer r.deleteTopics(out.all()...)
-	j := job{settings: settings, events: in.events, progress: func() int { return r.written(out.all()...) }}
+	j := job{settings: settings, events: in.events, whole: v.whole, progress: func() int { return r.written(out.all()...) }}
 	if v.exactlyOnce || slices.Contains(c.environ, "ENRICHER_DELIVERY=exactly-once") {
 		// Transaction markers count as progress, so the measurement ends a few events early.
 		j.settled = func() bool { return r.committed(group, in.topic) == in.events }

@@ -32,7 +32,7 @@ func wideCases() []wideCase {
 	}
 	return append(cases, []wideCase{
 		{name: "exactly-once", variant: variant{exactlyOnce: true}},
-		{name: "batches of one record", layout: layout{unbatched: true}, length: 0.25},
+		{name: "batches of one record", layout: layout{unbatched: true}, length: 0.5},
 		{name: "1 partition", layout: layout{partitions: 1}},
 		{name: "200 partitions", layout: layout{partitions: 200}},
 		{name: "IPv6 only", shape: shape{name: "ipv6", onlyIPv6: true}},
@@ -69,7 +69,7 @@ func wideSuite(r *rig) {
 	r.startKafka()
 	base := r.loadEvents(flatEvents(), r.scaled(wideEvents), layout{})
 	defer r.unload(base.topic)
-	rows := [][]string{slices.Concat([]string{"Case", "Bytes an event", "Against base"}, resultHeadings())}
+	rows := [][]string{slices.Concat([]string{"Case, start-up included", "Bytes an event", "Against base"}, resultHeadings())}
 	var baseline result
 	for i, c := range wideCases() {
 		if i > 0 && !r.cases.MatchString(c.name) {
@@ -101,6 +101,7 @@ func (r *rig) runWideCase(c wideCase, in *input) (_ result, eventBytes int) {
 		defer relay.Close()
 		c.variant.settings = settings.With(testkit.Env{"BROKERS": relay.Addr().String()})
 	}
+	c.variant.whole = true // these runs are short, and there is no JVM to warm
 	done := r.runRace(c.name, []contender{r.enricher("run")}, func(who contender) result { return r.enrich(who, in, c.variant) })
 	return done.of("enricher"), in.bytes / in.events
 }
