@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"runtime/debug"
 	"slices"
 
 	"enricher/internal/config"
@@ -14,7 +13,7 @@ import (
 	"enricher/internal/sampledb"
 )
 
-func runLookup(ctx context.Context, c console) (err error) {
+func runLookup(ctx context.Context, c console) error {
 	if slices.ContainsFunc(c.args, isHelp) {
 		return runHelp(ctx, c)
 	}
@@ -26,17 +25,6 @@ func runLookup(ctx context.Context, c console) (err error) {
 	if err := env.Err(); err != nil {
 		return err
 	}
-
-	// The databases are mapped in place, so one that is truncated now is a memory fault.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		cause := recover()
-		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
-			err = errors.New("a database was overwritten during the lookup: try again")
-		} else if cause != nil {
-			panic(cause)
-		}
-	}()
 	databases, err := geo.OpenBriefly(options)
 	if err != nil {
 		return err
@@ -73,7 +61,10 @@ func appendLookup(dst []byte, locator *geo.Locator, text string) ([]byte, error)
 	if status != geo.OK {
 		return locator.AppendStatus(dst, status), nil
 	}
-	locator.Resolve([]netip.Addr{addr})
-	dst, _, err := locator.AppendPlace(dst, 0)
+	err := geo.CatchTruncation(func() (err error) {
+		locator.Resolve([]netip.Addr{addr})
+		dst, _, err = locator.AppendPlace(dst, 0)
+		return err
+	})
 	return dst, err
 }

@@ -1,80 +1,12 @@
 package geo
 
 import (
-	"math/rand/v2"
+	"fmt"
 	"net/netip"
-	"os"
+	"runtime"
+	"syscall"
 	"testing"
-
-	"github.com/oschwald/maxminddb-golang/v2"
 )
-
-// outside returns the path in a TEST_* setting, or skips.
-func outside(t testing.TB, setting string) string {
-	t.Helper()
-	path := os.Getenv(setting)
-	if path == "" {
-		t.Skip(setting + " is not set")
-	}
-	return path
-}
-
-// drawAddresses picks n addresses from a database's networks, a share of them IPv6.
-func drawAddresses(t testing.TB, path string, n int, share6 float64) []netip.Addr {
-	t.Helper()
-	reader, err := maxminddb.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer reader.Close()
-	networks := map[bool][]netip.Prefix{}
-	for network := range reader.Networks() {
-		is6 := network.Prefix().Addr().Is6()
-		networks[is6] = append(networks[is6], network.Prefix())
-	}
-	random := rand.New(rand.NewPCG(1, 1))
-	addrs := make([]netip.Addr, n)
-	for i := range addrs {
-		is6 := random.Float64() < share6
-		if networks[is6] == nil {
-			is6 = !is6
-		}
-		addrs[i] = within(random, networks[is6][random.IntN(len(networks[is6]))])
-	}
-	return addrs
-}
-
-func within(random *rand.Rand, network netip.Prefix) netip.Addr {
-	b := network.Addr().AsSlice()
-	for bit := network.Bits(); bit < len(b)*8; bit++ {
-		b[bit/8] |= byte(random.IntN(2)) << (7 - bit%8)
-	}
-	addr, _ := netip.AddrFromSlice(b)
-	return addr
-}
-
-func mustOpen(t testing.TB, o Options) *Databases {
-	t.Helper()
-	d, err := Open(o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(d.Close)
-	return d
-}
-
-func locateAll(t testing.TB, l *Locator, addrs []netip.Addr, out []byte) []byte {
-	l.Begin()
-	defer l.End()
-	l.Resolve(addrs)
-	for i := range addrs {
-		var err error
-		if out, _, err = l.AppendPlace(out, i); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return out
-}
 
 // BenchmarkCity times one event of a million users'. "library" is only the search, as a yardstick.
 func BenchmarkCity(b *testing.B) {
@@ -87,9 +19,18 @@ func BenchmarkCity(b *testing.B) {
 		}
 	}
 	b.Run("library", func(b *testing.B) {
-		reader := mustOpen(b, Options{Files: []string{path}}).live.Load().sources[0].records.(*mmdb).reader
-		for i := 0; b.Loop(); i++ {
+		reader := openReader(b, path)
+		defer reportCPU(b)()
+		for i := range b.N {
 			reader.Lookup(users[i%len(users)])
+		}
+	})
+	b.Run("search", func(b *testing.B) {
+		source := mustOpen(b, Options{Files: []string{path}}).live.Load().sources[0]
+		var refs [BatchSize]uint32
+		defer reportCPU(b)()
+		for i := 0; i < b.N; i += BatchSize {
+			source.find(users[i%len(users):][:BatchSize], refs[:])
 		}
 	})
 	for _, state := range []string{"cold", "warm", "uncached"} {
@@ -100,7 +41,7 @@ func BenchmarkCity(b *testing.B) {
 				locate(b, d.NewLocator(), len(users))
 			}
 			b.ReportAllocs()
-			b.ResetTimer()
+			defer reportCPU(b)()
 			locate(b, d.NewLocator(), b.N)
 			b.ReportMetric(float64(c.used)/(1<<20), "MiB-cached")
 		})
@@ -111,12 +52,54 @@ func BenchmarkOpen(b *testing.B) {
 	o := Options{Files: []string{outside(b, "TEST_CITY_DB")}}
 	for c, name := range []string{glance: "glance", startUp: "start-up", thorough: "thorough"} {
 		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
+			defer reportCPU(b)()
+			for range b.N {
 				d, err := open(o, care(c))
 				if err != nil {
 					b.Fatal(err)
 				}
 				d.Close()
+			}
+		})
+	}
+}
+
+// reportCPU starts the timing. The function that it returns reports CPU time, which a busy machine disturbs less.
+func reportCPU(b *testing.B) func() {
+	used := func() int64 {
+		var u syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &u); err != nil {
+			b.Fatal(err)
+		}
+		return u.Utime.Nano() + u.Stime.Nano()
+	}
+	runtime.GC()
+	b.ResetTimer()
+	start := used()
+	return func() { b.ReportMetric(float64(used()-start)/float64(b.N), "cpu-ns/op") }
+}
+
+func BenchmarkNetworksFile(b *testing.B) {
+	for _, rows := range []int{10_000, 100_000} {
+		content := []byte("network,city_name,country_iso_code,latitude,longitude\n")
+		addrs := make([]netip.Addr, 1<<16)
+		for i := range rows {
+			addr := netip.AddrFrom4([4]byte{10, byte(i), byte(i >> 8), byte(i >> 16 << 7)})
+			content, addrs[i%len(addrs)] = fmt.Appendf(content, "%s/25,Site %d,PT,38.%d,-9.1\n", addr, i, i), addr
+		}
+		o := Options{NetworksFile: writeFile(b, "networks.csv", content)}
+		b.Run(fmt.Sprint("open/", rows), func(b *testing.B) {
+			defer reportCPU(b)()
+			for range b.N {
+				mustOpen(b, o).Close()
+			}
+		})
+		b.Run(fmt.Sprint("locate/", rows), func(b *testing.B) {
+			l, known := mustOpen(b, o).NewLocator(), min(rows, len(addrs))-BatchSize
+			var out []byte
+			defer reportCPU(b)()
+			for i := 0; i < b.N; i += BatchSize {
+				out = locateAll(b, l, addrs[i%known:][:BatchSize], out[:0])
 			}
 		})
 	}

@@ -49,7 +49,7 @@ func newCache(entries int) (*cache, error) {
 		return nil, err
 	}
 	return &cache{
-		memory: memory, slots: words(memory[:slots*8]), store: memory[slots*8:], shift: bits.LeadingZeros64(uint64(slots - 1)),
+		memory: memory, slots: view[uint64](memory[:slots*8]), store: memory[slots*8:], shift: bits.LeadingZeros64(uint64(slots - 1)),
 		used: 1, freeSlots: slots * 3 / 4, forms: map[uint64]uint32{}, seed: maphash.MakeSeed(),
 	}, nil
 }

@@ -36,8 +36,8 @@ type Info struct {
 func Open(o Options) (*Databases, error) { return open(o, startUp) }
 
 // OpenBriefly is Open for a process that ends after a few lookups. It neither
-// copies a large file nor checks it ahead, so it takes almost no time, but a
-// lookup faults if the file is truncated meanwhile.
+// copies a large file nor checks it ahead, so it takes almost no time.
+// Make the lookups within CatchTruncation.
 func OpenBriefly(o Options) (*Databases, error) { return open(o, glance) }
 
 func open(o Options, c care) (*Databases, error) {

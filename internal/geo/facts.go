@@ -160,11 +160,14 @@ func (p *facts) parse(f field, text []byte) error {
 
 // finish works out the fields that depend on others.
 func (p *facts) finish() {
+	if p.has.has(asNumber) && p.has.has(someName) { // it describes an organization, whose country is not the address's
+		if !p.has.has(asOrganization) {
+			p.setText(asOrganization, p.text[someName])
+		}
+		p.has &^= 1 << someCountry
+	}
 	p.codeOrName(someCountry, countryCode, countryName)
 	p.codeOrName(someContinent, continentCode, continentName)
-	if p.has.has(asNumber) && !p.has.has(asOrganization) {
-		p.setText(asOrganization, p.get(someName))
-	}
 	if p.has.has(latitude) && p.has.has(longitude) && (p.lat != 0 || p.lon != 0) {
 		p.has |= 1 << location
 	}

@@ -2,9 +2,9 @@ package geo
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +26,7 @@ func stampOf(path string) stamp {
 	return stamp{uint64(s.Dev), s.Ino, s.Size, s.Mtim, s.Ctim} //nolint:unconvert // Dev is an int32 on macOS
 }
 
-var errBeingWritten = errors.New("it changed while it was read: wait until it is written whole")
+var errBeingWritten = errors.New("the file changed while it was read: try again once it is written whole")
 
 // openFile opens a regular file. Its errors do not repeat the path.
 func openFile(path string) (file *os.File, size int64, err error) {
@@ -50,24 +50,36 @@ func openFile(path string) (file *os.File, size int64, err error) {
 	return nil, 0, err
 }
 
-// mapCopy returns a private copy of file, which nothing done to the file can
-// change. Being anonymous memory, it needs no writable directory.
-func mapCopy(file *os.File, size int) ([]byte, error) {
-	image, err := reserve(size)
+// copyOf returns a private copy of a part of file, which nothing done to the
+// file can change. Being anonymous memory, it needs no writable directory.
+func copyOf(file *os.File, offset, size int) ([]byte, error) {
+	memory, err := reserve(size)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = io.ReadFull(file, image); err == nil {
-		err = unix.Mprotect(image, unix.PROT_READ)
-	}
-	if err != nil {
-		unmap(image)
+	if _, err := file.ReadAt(memory, int64(offset)); err != nil {
+		unmap(memory)
 		return nil, err
 	}
-	return image, nil
+	return memory, nil
 }
 
-// mapInPlace is quicker than mapCopy, but faults if the file is then truncated.
+// mapInPlace maps the file itself. Read the result only within CatchTruncation.
 func mapInPlace(file *os.File, size int) ([]byte, error) {
-	return unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_SHARED)
+	return unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_PRIVATE)
+}
+
+// CatchTruncation calls read. If that meets a mapped file that has been
+// truncated, it returns an error where the process would have crashed.
+func CatchTruncation(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
+			err = errBeingWritten
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	return read()
 }

@@ -110,6 +110,7 @@ func (l *layout) render(s *stencil, part *part, p *facts) {
 		}
 		s.text = append(s.text, ',')
 	}
+	s.finish()
 }
 
 // appendRegionCode writes the whole ISO 3166-2 code, of which files hold only the part after the country's.

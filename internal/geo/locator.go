@@ -134,7 +134,6 @@ func (l *Locator) render(s *source, part int, ref uint32, err error) (answer, er
 	l.stencil.reset()
 	if p := &l.layout.parts[part]; l.facts.has&p.topic&l.layout.counted != 0 {
 		l.layout.render(&l.stencil, p, &l.facts)
-		l.stencil.finish()
 	}
 	a := answer{entry: s.cache.add(cacheKey(ref, part), &l.stencil), source: s}
 	if a.spilled = a.entry == 0; a.spilled {

@@ -25,7 +25,7 @@ func reserve(size int) ([]byte, error) {
 // unmap frees a whole mapping. It fails only for nil, which has nothing to free.
 func unmap(memory []byte) { _ = unix.Munmap(memory) }
 
-// words views reserved memory as 64-bit words.
-func words(memory []byte) []uint64 {
-	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/8)
+// view returns reserved memory as words.
+func view[Word uint32 | uint64](memory []byte) []Word {
+	return unsafe.Slice((*Word)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(Word(0))))
 }

@@ -2,12 +2,11 @@ package geo
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"math/bits"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,7 +22,7 @@ type care int
 
 const (
 	glance   care = iota // for a few lookups: map it in place and read a sample of its records
-	startUp              // copy it, and check every link of the tree and the start of every record
+	startUp              // index and copy it, checking every link of the tree and the start of every record
 	thorough             // also read every record, while the file that it replaces is serving
 )
 
@@ -36,16 +35,15 @@ const (
 	metadataRoom   = 128 << 10
 )
 
-// An mmdb is a MaxMind DB file in memory.
+// An mmdb is a MaxMind DB file's search tree and records.
 type mmdb struct {
-	*tree
-	image   []byte
-	reader  *maxminddb.Reader
+	finder
+	memory  []byte // a private copy of the records, unless the file is mapped in place
 	data    *mmdbdata.Decoder
 	locales []string
 }
 
-func openDatabase(path string, locales []string, c care) (*source, error) {
+func openDatabase(path string, locales []string, c care) (s *source, err error) {
 	file, size, err := openFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w. %s", err, howToGetOne(path))
@@ -59,18 +57,22 @@ func openDatabase(path string, locales []string, c care) (*source, error) {
 	if size <= smallFile {
 		c = thorough
 	}
-	db, mapFile := &mmdb{locales: locales}, mapCopy
-	if c == glance {
-		mapFile = mapInPlace
-	}
-	if db.image, err = mapFile(file, int(size)); err != nil {
+	image, err := mapInPlace(file, int(size))
+	if err != nil {
 		return nil, err
 	}
-	s, err := db.load(c)
+	mapped := &mappedTree{image: image}
+	db := &mmdb{finder: mapped, locales: locales}
+	s = &source{records: db}
+	err = CatchTruncation(func() error { return db.inspect(mapped, s) })
+	if err == nil && c != glance {
+		s.recordCount, err = db.detach(file, mapped.tree, c)
+	}
 	if err != nil {
 		db.close()
+		return nil, err
 	}
-	return s, err
+	return s, nil
 }
 
 func howToGetOne(path string) string {
@@ -94,7 +96,7 @@ func recognize(file *os.File, size int64) error {
 		return errors.New("it is an archive: unpack it and name the .mmdb file inside")
 	case !bytes.Contains(tail, []byte(metadataMarker)):
 		return errors.New("it is cut short or is not in the MaxMind DB format (.mmdb): download it again")
-	case size > math.MaxInt32:
+	case size >= toIPv4:
 		return errors.New("it is larger than the limit of 2 GiB")
 	}
 	return nil
@@ -102,83 +104,90 @@ func recognize(file *os.File, size int64) error {
 
 func damaged(cause error) error { return fmt.Errorf("it is damaged, so download it again: %w", cause) }
 
-func (db *mmdb) load(c care) (_ *source, err error) {
-	if db.reader, err = maxminddb.OpenBytes(db.image, maxminddb.DisableStringCache()); err != nil {
-		return nil, damaged(err)
+// inspect makes a mapped file ready for lookups, and describes it in s.
+func (db *mmdb) inspect(mapped *mappedTree, s *source) error {
+	image := mapped.image
+	dataEnd := bytes.LastIndex(image, []byte(metadataMarker))
+	reader, err := maxminddb.OpenBytes(image, maxminddb.DisableStringCache())
+	if err != nil {
+		return damaged(err)
 	}
-	m := db.reader.Metadata
-	data := db.image[m.NodeCount*(m.RecordSize/4)+separatorSize : bytes.LastIndex(db.image, []byte(metadataMarker))]
-	db.data = mmdbdata.NewDecoder(data, 0)
-	jumpBits := min(max(bits.Len(m.NodeCount), 8), 18)
-	if c == glance {
-		jumpBits = 1
+	m := reader.Metadata
+	s.info = Info{Type: m.DatabaseType, Built: m.BuildTime().UTC()}
+	if mapped.tree, err = newTree(image[:max(dataEnd, 0)], m); err != nil {
+		return damaged(err)
 	}
-	if db.tree, err = newTree(db.image, m, len(data), jumpBits); err != nil {
-		return nil, damaged(err)
-	}
-	s := &source{records: db, info: Info{Type: m.DatabaseType, Built: m.BuildTime().UTC()}}
-	if s.holds, err = db.survey(); err != nil {
-		return nil, damaged(err)
+	db.data = mmdbdata.NewDecoder(image[len(mapped.nodes):dataEnd], 0)
+	if s.holds, err = db.survey(mapped.tree, len(image) <= smallFile); err != nil {
+		return damaged(err)
 	}
 	if s.holds == 0 {
-		return nil, fmt.Errorf("it is a %q database, with no places, network operators or anonymity flags in a layout that is known here: "+
+		return fmt.Errorf("it is a %q database, with no places, network operators or anonymity flags in a layout that is known here: "+
 			"docs/databases.md lists those that are", m.DatabaseType)
 	}
-	if c != glance {
-		if s.recordCount, err = db.check(c); err != nil {
-			return nil, damaged(err)
-		}
-	}
-	return s, nil
+	return nil
 }
 
 // survey finds out which fields the file holds: from every record of a small
 // file, and from a sample that is spread over a large one.
-func (db *mmdb) survey() (holds fieldSet, err error) {
+func (db *mmdb) survey(t *tree, whole bool) (holds fieldSet, err error) {
 	spots, nodesPerSpot := uint32(128), uint32(8)
-	if len(db.image) <= smallFile {
-		spots, nodesPerSpot = 1, db.nodeCount
+	if whole {
+		spots, nodesPerSpot = 1, t.nodeCount
 	}
 	var p facts
-	seen := map[uint32]bool{}
+	seen, anyMap := map[uint32]bool{}, false
 	for spot := range spots {
-		first := uint32(uint64(spot) * uint64(db.nodeCount) / uint64(spots))
-		for node := first; node < min(first+nodesPerSpot, db.nodeCount); node++ {
-			left, right := db.links(node)
-			for _, ref := range [...]uint32{db.ref(left), db.ref(right)} {
-				if ref >= brokenLink || seen[ref] || !db.startsMap(ref) {
+		first := uint32(uint64(spot) * uint64(t.nodeCount) / uint64(spots))
+		for node := first; node < min(first+nodesPerSpot, t.nodeCount); node++ {
+			left, right := t.links(node)
+			for _, ref := range [...]uint32{t.ref(left), t.ref(right)} {
+				if ref >= brokenLink || seen[ref] {
 					continue
 				}
-				if err := db.read(ref, &p); err != nil {
-					return 0, err
-				}
-				seen[ref] = true
+				seen[ref], anyMap = true, anyMap || db.startsMap(ref)
+				err = cmp.Or(err, db.read(ref, &p))
 				holds |= p.has
 			}
 		}
 	}
-	return holds, nil
+	if !anyMap {
+		return 0, nil // not damaged, but of another kind
+	}
+	return holds, err
 }
 
-// check looks for what a broken download or two writers leave: holes, noise and
-// parts of different files. The library's Verify takes seconds for a City file,
-// and refuses sound ones for their metadata.
-func (db *mmdb) check(c care) (recordCount int, err error) {
-	marks, err := reserve(int(db.dataSize/64+1) * 8)
+// detach replaces the mapped file with an index and a copy of its records.
+//
+// On the way it looks for what a broken download or two writers leave: holes,
+// noise and parts of different files. The library's Verify takes seconds for a
+// City file, and refuses sound ones for their metadata.
+func (db *mmdb) detach(file *os.File, t *tree, c care) (recordCount int, err error) {
+	n := int(t.dataSize/64 + 1)
+	memory, err := reserve(2 * n * 8)
 	if err != nil {
 		return 0, err
 	}
-	defer unmap(marks)
-	if err := db.markRecords(words(marks)); err != nil {
+	defer unmap(memory)
+	marks := [2][]uint64{view[uint64](memory)[:n], view[uint64](memory)[n:]}
+	index, err := newIndex(t, marks)
+	if err != nil {
 		return 0, err
 	}
+	db.finder.close() // before the copy, to keep the peak of memory low
+	db.finder = index
+	if db.memory, err = copyOf(file, len(t.nodes), int(t.dataSize)); err != nil {
+		return 0, err
+	}
+	db.data = mmdbdata.NewDecoder(db.memory, 0)
+
 	var p facts
-	for i, word := range words(marks) {
-		for ; word != 0; word &= word - 1 {
+	for i := range n {
+		for word := marks[0][i] | marks[1][i]; word != 0; word &= word - 1 {
 			recordCount++
 			if ref := uint32(i*64 + bits.TrailingZeros64(word)); c == thorough || !db.startsMap(ref) {
 				if err := db.read(ref, &p); err != nil {
-					return 0, err
+					return 0, damaged(err)
 				}
 			}
 		}
@@ -193,7 +202,7 @@ func (db *mmdb) startsMap(ref uint32) bool {
 
 func (db *mmdb) read(ref uint32, p *facts) error {
 	if ref == brokenLink {
-		return errors.New("its search tree leads nowhere")
+		return errBrokenLink
 	}
 	p.reset()
 	d := decoding{facts: p, locales: db.locales}
@@ -204,6 +213,7 @@ func (db *mmdb) read(ref uint32, p *facts) error {
 	return nil
 }
 
-func (db *mmdb) network(addr netip.Addr) netip.Prefix { return db.reader.Lookup(addr).Prefix() }
-
-func (db *mmdb) close() { unmap(db.image) }
+func (db *mmdb) close() {
+	db.finder.close()
+	unmap(db.memory)
+}

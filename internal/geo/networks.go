@@ -128,9 +128,12 @@ func (n *networks) read(ref uint32, p *facts) error {
 	return nil
 }
 
-func (n *networks) network(addr netip.Addr) netip.Prefix {
-	prefix, _, _ := n.table.LookupPrefixLPM(netip.PrefixFrom(addr, addr.BitLen()))
-	return prefix
+func (n *networks) findOne(addr netip.Addr) (ref uint32, depth int) {
+	network, ref, found := n.table.LookupPrefixLPM(netip.PrefixFrom(addr, addr.BitLen()))
+	if !found {
+		return noRecord, 0
+	}
+	return ref, network.Bits()
 }
 
 func (n *networks) close() {}

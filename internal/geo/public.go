@@ -13,6 +13,9 @@ func IsPublic(addr netip.Addr) bool {
 		return isPublic4(binary.BigEndian.Uint32(b[:]))
 	}
 	b := addr.As16()
+	if [12]byte(b[:]) == [12]byte{0, 0x64, 0xff, 0x9b} { // NAT64
+		return isPublic4(binary.BigEndian.Uint32(b[12:]))
+	}
 	return isPublic6(binary.BigEndian.Uint64(b[:]))
 }
 

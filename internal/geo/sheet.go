@@ -11,7 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/encoding"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,9 +18,9 @@ import (
 
 // A sheet reads the networks file as people and spreadsheets save it.
 type sheet struct {
-	text    []byte // from the header on
+	text    []byte // below the header
 	reader  *csv.Reader
-	above   int // lines above the header
+	above   int // lines before text
 	line    int // of the last row read
 	header  []string
 	columns []field
@@ -49,7 +48,7 @@ func newSheet(content []byte, attributes []Attribute) (*sheet, error) {
 	for above := 0; above < maxTitleLines && len(text) > 0; above++ {
 		line, rest, _ := bytes.Cut(text, []byte("\n"))
 		for _, separator := range ",;\t|" {
-			s := &sheet{text: text, above: above, reader: newCSVReader(text, separator)}
+			s := &sheet{text: rest, above: above + 1, reader: newCSVReader(rest, separator)}
 			s.header, _ = newCSVReader(line, separator).Read()
 			for _, name := range s.header {
 				s.columns = append(s.columns, columnField(name, attributes))
@@ -61,8 +60,10 @@ func newSheet(content []byte, attributes []Attribute) (*sheet, error) {
 				fault = fmt.Errorf("line %d: %w", above+1, err) // unless this is a title and the header follows
 				continue
 			}
-			_, err := s.reader.Read()
-			return s, err
+			if s.columns[0] == fieldNetwork {
+				s.reader.Comment = '#'
+			}
+			return s, nil
 		}
 		text = rest
 	}
@@ -71,85 +72,18 @@ func newSheet(content []byte, attributes []Attribute) (*sheet, error) {
 
 func newCSVReader(text []byte, separator rune) *csv.Reader {
 	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace, r.LazyQuotes = separator, -1, true, separator != '\t', true
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace = separator, -1, true, separator != '\t'
 	return r
-}
-
-// columnKey turns "Country ISO code" into country_iso_code.
-func columnKey(name string) string {
-	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), isSeparator), "_")
-}
-
-// columnField goes by an attribute's name, the name that results give it, or its name in flat databases.
-func columnField(name string, attributes []Attribute) field {
-	key := columnKey(name)
-	same := func(other string) bool {
-		return strings.ReplaceAll(columnKey(other), "_", "") == strings.ReplaceAll(key, "_", "")
-	}
-	if i := slices.IndexFunc(AttributeNames(), same); i >= 0 {
-		return field(i)
-	}
-	if i := slices.IndexFunc(attributes, func(a Attribute) bool { return same(a.Name) }); i >= 0 {
-		f, _ := fieldNamed(attributes[i].Source)
-		return f
-	}
-	if key == "cidr" || key == "subnet" {
-		return fieldNetwork
-	}
-	return flatField([]byte(key))
-}
-
-func (s *sheet) checkHeader() error {
-	for i, f := range s.columns {
-		name := strings.TrimSpace(s.header[i])
-		switch first := slices.Index(s.columns, f); {
-		case f == ignored || f == someName || f == fieldStatus || f == subdivisions || f == databaseDate:
-			if meant := misspelled(columnKey(name)); f == ignored && meant != "" {
-				return fmt.Errorf("no attribute %q: write %s if that is meant, or give the column a name less like it", name, meant)
-			}
-			if s.columns[i] = ignored; name != "" {
-				s.ignored = append(s.ignored, name)
-			}
-		case first < i:
-			return fmt.Errorf("the columns %q and %q mean the same: keep one", s.header[first], name)
-		}
-	}
-	if s.holds() == 0 {
-		return errors.New("no column beside network is an attribute, such as city_name or country_iso_code")
-	}
-	return nil
-}
-
-// misspelled returns the attribute that key is most likely a slip for, if any.
-func misspelled(key string) string {
-	for _, name := range append(AttributeNames(), "latitude", "longitude", "country", "continent") {
-		if key != "" && levenshtein.ComputeDistance(key, name) <= len(name)/5 ||
-			strings.Contains(key, "_") && (strings.HasPrefix(name, key+"_") || strings.HasPrefix(key, name+"_")) && name != "network" {
-			return name
-		}
-	}
-	return ""
-}
-
-// holds returns the topics that the columns are on.
-func (s *sheet) holds() (fields fieldSet) {
-	for _, f := range s.columns {
-		switch {
-		case f < fieldCount:
-			fields |= topicsOf(1 << f)
-		case f != ignored:
-			fields |= placeFields
-		}
-	}
-	return fields
 }
 
 // next returns the next row's network, and its other cells as networks.rows keeps them.
 func (s *sheet) next() (network string, row []byte, err error) {
 	for {
 		cells, err := s.reader.Read()
-		if err != nil {
+		if quoting, ok := errors.AsType[*csv.ParseError](err); ok {
+			s.line = s.above + quoting.StartLine
+			return "", nil, errors.New(`a quote is out of place: put quotes around the whole value, and write "" for one inside it`)
+		} else if err != nil {
 			return "", nil, err
 		}
 		s.line, _ = s.reader.FieldPos(0)
@@ -163,16 +97,14 @@ func (s *sheet) next() (network string, row []byte, err error) {
 	}
 }
 
-// isRemark reports whether a row is empty, a comment, the header again, or words on their own, as a heading or total is.
+// isRemark reports whether a row is empty, the header again, or words on their own, as a heading or a footer is.
 func (s *sheet) isRemark(cells []string) bool {
-	filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" })
-	if len(filled) == 0 || strings.HasPrefix(cells[0], "#") && (s.columns[0] == fieldNetwork || len(filled) == 1) {
-		return true
+	if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "" }) {
+		return slices.EqualFunc(cells, s.header, func(cell, name string) bool { return cell == strings.TrimSpace(name) })
 	}
-	if len(filled) == 1 && cells[0] != "" {
-		return !strings.ContainsFunc(cells[0], unicode.IsDigit) || strings.Count(cells[0], ".") < 3 && !strings.Contains(cells[0], "::") && strings.Contains(cells[0], " ")
-	}
-	return slices.EqualFunc(cells, s.header, func(cell, name string) bool { return cell == strings.TrimSpace(name) })
+	remark := cells[0]
+	hasAddress := strings.Count(remark, ".") >= 3 || strings.Contains(remark, "::") || strings.Count(remark, ":") >= 7
+	return remark == "" || !hasAddress && !unicode.IsDigit(rune(remark[0]))
 }
 
 func (s *sheet) parseRow(cells []string) (network string, row []byte, err error) {
@@ -187,8 +119,6 @@ func (s *sheet) parseRow(cells []string) (network string, row []byte, err error)
 		case cell == "":
 		case i >= len(s.columns) || s.columns[i] == ignored && strings.TrimSpace(s.header[i]) == "" && i > 0:
 			return "", nil, fmt.Errorf("%q is in no named column: put quotes around a value that has a %q in it", cell, s.reader.Comma)
-		case strings.Contains(cell, "\n") && (s.columns[i] != ignored || strings.ContainsRune(cell[strings.Index(cell, "\n"):], '/')):
-			return "", nil, errors.New("a quote is not closed on this line")
 		case s.columns[i] == fieldNetwork:
 			network = cell
 		case s.columns[i] != ignored:

@@ -7,14 +7,19 @@ import (
 	"sync/atomic"
 )
 
+// A finder finds the records of addresses, none of which is an IPv4-mapped one.
+type finder interface {
+	// find sets refs[i] to the record of addrs[i], for at most BatchSize of them.
+	find(addrs []netip.Addr, refs []uint32)
+	// findOne also returns the length of the network that the record is for.
+	findOne(addr netip.Addr) (ref uint32, depth int)
+	close()
+}
+
 // records is the content of a database or of the networks file.
 type records interface {
-	// find sets refs[i] to the record of addrs[i], which are unmapped and at most BatchSize.
-	find(addrs []netip.Addr, refs []uint32)
+	finder
 	read(ref uint32, into *facts) error
-	// network returns the range in which addr was found.
-	network(addr netip.Addr) netip.Prefix
-	close()
 }
 
 // A source is one version of one file. It has its own cache, because a ref means nothing in the next version.
@@ -61,6 +66,13 @@ func (s *source) serve(l *layout) (err error) {
 	}
 	s.cache, err = newCache(entries)
 	return err
+}
+
+// network returns the range in which s has addr.
+func (s *source) network(addr netip.Addr) netip.Prefix {
+	_, depth := s.findOne(addr)
+	network, _ := addr.Prefix(min(depth, addr.BitLen()))
+	return network
 }
 
 func (s *source) free() {

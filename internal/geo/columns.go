@@ -1,0 +1,81 @@
+package geo
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// columnKey turns "Country ISO code" into country_iso_code.
+func columnKey(name string) string {
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), isSeparator), "_")
+}
+
+// columnField goes by an attribute's name, the name that results give it, or its name in flat databases.
+func columnField(name string, attributes []Attribute) field {
+	key := columnKey(name)
+	same := func(other string) bool {
+		return strings.ReplaceAll(columnKey(other), "_", "") == strings.ReplaceAll(key, "_", "")
+	}
+	if i := slices.IndexFunc(AttributeNames(), same); i >= 0 {
+		return field(i)
+	}
+	if i := slices.IndexFunc(attributes, func(a Attribute) bool { return same(a.Name) }); i >= 0 {
+		f, _ := fieldNamed(attributes[i].Source)
+		return f
+	}
+	if key == "cidr" || key == "subnet" {
+		return fieldNetwork
+	}
+	return flatField([]byte(key))
+}
+
+func (s *sheet) checkHeader() error {
+	for i, f := range s.columns {
+		name := strings.TrimSpace(s.header[i])
+		switch first := slices.Index(s.columns, f); {
+		case f == ignored || f == someName || f == fieldStatus || f == subdivisions || f == databaseDate:
+			if meant := misspelled(columnKey(name)); f == ignored && meant != "" {
+				return fmt.Errorf("no attribute %q: write %s if that is meant, or give the column a name less like it", name, meant)
+			}
+			if s.columns[i] = ignored; name != "" {
+				s.ignored = append(s.ignored, name)
+			}
+		case first < i:
+			return fmt.Errorf("the columns %q and %q mean the same: keep one", s.header[first], name)
+		}
+	}
+	if s.holds() == 0 {
+		return errors.New("no column beside network is an attribute, such as city_name or country_iso_code")
+	}
+	return nil
+}
+
+// misspelled returns the attribute that key is most likely a slip for, if any.
+func misspelled(key string) string {
+	for _, name := range append(AttributeNames(), "latitude", "longitude", "country", "continent") {
+		if key != "" && levenshtein.ComputeDistance(key, name) <= len(name)/5 ||
+			strings.Contains(key, "_") && (strings.HasPrefix(name, key+"_") || strings.HasPrefix(key, name+"_")) && name != "network" {
+			return name
+		}
+	}
+	return ""
+}
+
+// holds returns the topics that the columns are on.
+func (s *sheet) holds() (fields fieldSet) {
+	for _, f := range s.columns {
+		switch {
+		case f < fieldCount:
+			fields |= topicsOf(1 << f)
+		case f != ignored:
+			fields |= placeFields
+		}
+	}
+	return fields
+}
