@@ -2,7 +2,44 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"net"
+
+	"enricher/internal/board"
+	"enricher/internal/cluster"
+	"enricher/internal/config"
 )
 
-func runBoard(context.Context, console) error { return errors.ErrUnsupported }
+func runBoard(ctx context.Context, c console) error {
+	env := new(config.Env)
+	server := readServer(env, c)
+	options, addr := env.Board()
+	if err := env.Err(); err != nil {
+		return err
+	}
+	listener, err := listenBoard(addr)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	return server.serve(func(client *cluster.Client) error {
+		client.Log.Info("serving the board", "url", boardURL(listener), "token", options.Token != nil)
+		return board.New(client, options).Run(ctx, listener)
+	})
+}
+
+func listenBoard(addr string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve the board: %w; set ENRICHER_BOARD_ADDR to a free address", err)
+	}
+	return listener, nil
+}
+
+// boardURL is the board's address as a browser on this machine would have it.
+func boardURL(listener net.Listener) string {
+	if addr, ok := listener.Addr().(*net.TCPAddr); ok && addr.IP.IsUnspecified() {
+		return fmt.Sprintf("http://localhost:%d/", addr.Port)
+	}
+	return "http://" + listener.Addr().String() + "/"
+}

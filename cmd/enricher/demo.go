@@ -3,6 +3,127 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"enricher/internal/board"
+	"enricher/internal/cluster"
+	"enricher/internal/config"
+	"enricher/internal/demo"
+	"enricher/internal/geo"
+	"enricher/internal/metrics"
+	"enricher/internal/sampledb"
+	"enricher/internal/service"
+	"enricher/internal/simulate"
 )
 
-func runDemo(context.Context, console) error { return errors.ErrUnsupported }
+const demoMostRate = 50_000
+
+func runDemo(ctx context.Context, c console) error {
+	flags := flag.NewFlagSet("enricher demo", flag.ContinueOnError)
+	rate := flags.Int("rate", 50, "events a second")
+	lifetime := flags.Duration("for", 0, "stop after this long, such as 30s (default at Ctrl-C)")
+	if _, err := parseFlags(flags, c); err != nil {
+		return err
+	}
+	if *rate < 1 || *rate > demoMostRate {
+		return fmt.Errorf("--rate %d: must be from 1 to %d", *rate, demoMostRate)
+	}
+	if *lifetime < 0 {
+		return fmt.Errorf("--for %s: must not be negative", *lifetime)
+	}
+	if *lifetime > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, *lifetime)
+		defer cancel()
+	}
+	if err := demo.Settle(); err != nil {
+		return err
+	}
+	env := new(config.Env)
+	d := demoJobs{console: c, rate: *rate, server: server{log: env.Logger(c.stderr), httpAddr: env.HTTPAddr()}, service: readService(env)}
+	d.board, d.boardAddr = env.Board()
+	places := env.Geo()
+	if err := env.Err(); err != nil {
+		return err
+	}
+	d.about = strings.Join(places.Files, ", ")
+	if !env.GeoFilesGiven() {
+		sample, err := sampledb.TempFile("")
+		if err != nil {
+			return fmt.Errorf("write the sample database: %w", err)
+		}
+		defer os.Remove(sample)
+		places.Files, d.about = []string{sample}, "a sample whose places are made up; set ENRICHER_GEOIP_DB to use a real one"
+	}
+	databases, err := geo.Open(places)
+	if err != nil {
+		return err
+	}
+	defer databases.Close()
+	networks, err := simulate.ReadNetworks(places.Files...)
+	if err != nil {
+		return err
+	}
+	d.events, err = simulate.New(simulate.Options{Users: 20_000, Networks: networks, Start: time.Now(), Interval: time.Second / time.Duration(*rate)})
+	if err != nil {
+		return err
+	}
+	return d.run(ctx, databases)
+}
+
+// demoJobs are the real jobs' options, as their own commands read them.
+type demoJobs struct {
+	console
+	server    server
+	service   service.Options
+	board     board.Options
+	boardAddr string
+	events    *simulate.Generator
+	rate      int
+	about     string // the database
+}
+
+func (d demoJobs) run(ctx context.Context, databases *geo.Databases) error {
+	page, err := listenBoard(d.boardAddr)
+	if err != nil {
+		return err
+	}
+	defer page.Close()
+	broker, err := demo.StartBroker(d.rate, d.service.Inputs[0], d.service.Output)
+	if err != nil {
+		return fmt.Errorf("start the embedded broker: %w", err)
+	}
+	defer broker.Close()
+	d.server.cluster = cluster.Options{Brokers: broker.ListenAddrs()}
+	connect := func() *cluster.Client { return cluster.New(d.server.cluster, d.server.log, metrics.New(version())) }
+	viewing := connect()
+	defer viewing.Close()
+	show := demo.Show{
+		Client: viewing, Input: d.service.Inputs[0], Output: d.service.Output, Events: d.events,
+		Board: board.New(viewing, d.board), Out: d.stdout, Terminal: onTerminal(d.stdout),
+	}
+
+	jobs, running := errgroup.WithContext(ctx)
+	jobs.Go(func() error {
+		return d.server.serve(func(client *cluster.Client) error { return service.Run(running, client, databases, d.service) })
+	})
+	jobs.Go(func() error { return show.Board.Run(running, page) })
+	jobs.Go(func() error {
+		return show.Run(running, [][2]string{
+			{"Board", boardURL(page)},
+			{"Kafka", broker.ListenAddrs()[0] + ", for any client"},
+			{"Metrics", "http://" + d.server.httpAddr + "/metrics"},
+			{"Database", d.about},
+		})
+	})
+	if err := jobs.Wait(); ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package board
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// history makes up the partitions of a topic, and lists their records in the order of writing.
+func history(random *rand.Rand, jitter int64) (partitions [][]*row, all []*row) {
+	partitions = make([][]*row, 1+random.IntN(5))
+	keys, deletions := 1+random.IntN(600), random.IntN(70)
+	for i := range int64(random.IntN(3000)) {
+		key := random.IntN(keys)
+		p := key % len(partitions)
+		r := &row{Key: fmt.Sprint(key), Millis: i + random.Int64N(jitter+1), source: source{Topic: "t", ID: int32(p)}, offset: int64(len(partitions[p]))}
+		if random.IntN(100) >= deletions {
+			r.Cells = []string{fmt.Sprint(i)}
+		}
+		partitions[p], all = append(partitions[p], r), append(all, r)
+	}
+	return partitions, all
+}
+
+// compacted keeps the last record of each key, unless that is a deletion.
+func compacted(records []*row) []*row {
+	last := map[string]*row{}
+	for _, r := range records {
+		last[r.Key] = r
+	}
+	return slices.DeleteFunc(slices.Clone(records), func(r *row) bool { return last[r.Key] != r || r.Cells == nil })
+}
+
+func filled(limit int, records []*row) *table {
+	t := newTable(limit)
+	for _, r := range records {
+		t.put(r)
+	}
+	return t
+}
+
+// settled reads further back, as the board does, until t is sure of its rows.
+func settled(t *table, partitions [][]*row) []*row {
+	for {
+		rows, short := t.newest()
+		if len(short) == 0 {
+			return rows
+		}
+		next := newTable(t.limit)
+		for p, records := range partitions {
+			s := source{Topic: "t", ID: int32(p)}
+			from := t.tail(s).horizon
+			if short[s] {
+				from = max(deeper(from, int64(len(records))), 0)
+			}
+			next.tails[s] = &tail{horizon: from, whole: from == 0}
+			for _, r := range records[from:] {
+				next.put(r)
+			}
+		}
+		t = next
+	}
+}
+
+func lateStart(limit int, partitions [][]*row) *table {
+	t := newTable(limit)
+	for p, records := range partitions {
+		t.tails[source{Topic: "t", ID: int32(p)}] = &tail{horizon: int64(len(records))}
+	}
+	return t
+}
+
+func TestEveryCopyShowsTheSameRows(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		jitter, limit := []int64{0, 20, 5000}[seed%3], 1+random.IntN(60)
+		partitions, all := history(random, jitter)
+		copies := map[string][]*row{
+			"running all along": settled(filled(limit, all), partitions),
+			"started late":      settled(lateStart(limit, partitions), partitions),
+			"after compaction":  settled(filled(limit, compacted(all)), partitions),
+		}
+		want := settled(filled(limit, slices.Concat(partitions...)), partitions)
+		if jitter == 0 {
+			want = compacted(all)
+			slices.Reverse(want)
+			want = want[:min(limit, len(want))]
+		}
+		for name, got := range copies {
+			if !slices.Equal(got, want) {
+				t.Fatalf("seed %d: a copy %s shows %v, want %v", seed, name, keysOf(got), keysOf(want))
+			}
+		}
+	}
+}
+
+func keysOf(rows []*row) (keys []string) {
+	for _, r := range rows {
+		keys = append(keys, r.Key)
+	}
+	return keys
+}
+
+func written(key string, partition int32, offset, millis int64, cells ...string) *row {
+	return &row{Key: key, Cells: cells, Millis: millis, source: source{Topic: "t", ID: partition}, offset: offset}
+}
+
+func TestWhichRecordWins(t *testing.T) {
+	for name, c := range map[string]struct {
+		records []*row
+		want    map[string]string
+	}{
+		"in a partition, the later offset":   {[]*row{written("a", 0, 0, 9, "old"), written("a", 0, 1, 5, "new")}, map[string]string{"a": "new"}},
+		"across partitions, the later time":  {[]*row{written("a", 0, 0, 9, "new"), written("a", 1, 0, 5, "old")}, map[string]string{"a": "new"}},
+		"a deletion that is read first":      {[]*row{written("a", 0, 0, 9), written("a", 1, 0, 5, "old")}, map[string]string{}},
+		"a deletion in another partition":    {[]*row{written("a", 0, 0, 5, "old"), written("a", 1, 0, 9)}, map[string]string{}},
+		"a record that follows its deletion": {[]*row{written("a", 0, 0, 5), written("a", 0, 1, 5, "back")}, map[string]string{"a": "back"}},
+		"a slow clock hides no neighbours": {
+			[]*row{written("a", 0, 0, 1, "x"), written("b", 0, 1, 2, "x"), written("c", 1, 0, 50, "x"), written("d", 1, 1, -1, "x")},
+			map[string]string{"c": "x", "d": "x"},
+		},
+	} {
+		rows, _ := filled(2, c.records).newest()
+		got := map[string]string{}
+		for _, r := range rows {
+			got[r.Key] = r.Cells[0]
+		}
+		if !maps.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestTableStaysBounded(t *testing.T) {
+	table := newTable(100)
+	for i := range int64(200_000) {
+		table.put(written(fmt.Sprint(i), int32(i%3), i, i, [][]string{nil, {"x"}}[i%2]...))
+	}
+	if most := 3*200 + keptDeletions; len(table.keys) > most {
+		t.Errorf("%d keys are held, want at most %d", len(table.keys), most)
+	}
+}
