@@ -1,0 +1,54 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// Right is one ACL, in the words of Kafka's tools.
+type Right struct {
+	Operation string
+	resource  string
+	refusal   error // what a broker answers without it
+}
+
+// OnTopic is the right to an operation on a topic.
+func OnTopic(operation, topic string) Right {
+	return Right{operation, "topic " + topic, kerr.TopicAuthorizationFailed}
+}
+
+// ToSee is the right that a topic's metadata takes. Nobody needs to grant it by itself.
+func ToSee(topic string) Right {
+	return Right{"Describe", "topic " + topic + " (it comes with Read, which an input needs, and with Write, which an output needs)", kerr.TopicAuthorizationFailed}
+}
+
+// Right is what any request of a coordinator takes. It includes the Describe that finding one does.
+func (of Coordinator) Right() Right {
+	if of == Group(of.key) {
+		return Right{"Read", "group " + of.key, kerr.GroupAuthorizationFailed}
+	}
+	prefix := of.key // the group's name, and then one part for the process and one for the lane
+	for range 2 {
+		prefix = prefix[:max(strings.LastIndexByte(prefix, '-'), 0)]
+	}
+	return Right{"Write", "transactional ids with the prefix " + prefix, kerr.TransactionalIDAuthorizationFailed}
+}
+
+func (r Right) String() string { return r.Operation + " on " + r.resource }
+
+// Blame names r in an error that the lack of it causes. Any other error, and nil, is returned as it is.
+func (r Right) Blame(err error) error {
+	if _, blamed := errors.AsType[DeniedError](err); blamed || !errors.Is(err, r.refusal) {
+		return err
+	}
+	return DeniedError{r}
+}
+
+// DeniedError is a request that the cluster's authorizer refused.
+type DeniedError struct{ Right Right }
+
+func (e DeniedError) Error() string { return fmt.Sprintf("a right is missing: grant %s", e.Right) }
+func (e DeniedError) Unwrap() error { return e.Right.refusal }
