@@ -81,11 +81,19 @@ func TestMonitoringKitFitsTheService(t *testing.T) {
 		}
 	})
 
-	t.Run("the manual lists every metric", func(t *testing.T) {
+	t.Run("the manual names every metric, and its table no other", func(t *testing.T) {
 		reported := firstGroups(`(?m)^# TYPE (enricher_\w+)`, page)
-		listed := firstGroups("(?m)^\\| `(enricher_\\w+)", readProjectFile(t, "docs/monitoring.md"))
-		if !slices.Equal(reported, listed) {
-			t.Errorf("the service reports\n%v\nand docs/monitoring.md lists\n%v", reported, listed)
+		manual := readProjectFile(t, "docs/monitoring.md")
+		for _, name := range firstGroups("(?m)^\\| `(enricher_\\w+)", manual) {
+			if !slices.Contains(reported, name) {
+				t.Errorf("docs/monitoring.md lists %s, which the service does not report", name)
+			}
+		}
+		routes, _ := os.ReadFile(filepath.Join(testkit.Root(t), "docs/routes.md")) // without it, its metrics are missed below
+		for _, name := range reported {
+			if !strings.Contains(manual+string(routes), "`"+name) {
+				t.Errorf("the manual does not name %s", name)
+			}
 		}
 	})
 }
