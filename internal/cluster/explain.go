@@ -94,7 +94,7 @@ func explainCode(code *kerr.Error) (fault Fault, ok bool) {
 		kerr.TopicAuthorizationFailed:           {"a right is missing on a topic", `"enricher check" names it`},
 		kerr.GroupAuthorizationFailed:           {"a right is missing", "grant Read on the group that ENRICHER_GROUP names"},
 		kerr.TransactionalIDAuthorizationFailed: {"a right is missing", "grant Write on the transactional ids that start with the group's name"},
-		kerr.ClusterAuthorizationFailed:         {"a right is missing", "grant Write on the topics that are written and, before Kafka 2.8, IdempotentWrite on the cluster"},
+		kerr.ClusterAuthorizationFailed:         {"a right is missing", "grant Write on the topics that are written or, if that does not do, IdempotentWrite on the cluster"},
 	}[code]
 	return fault, ok
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Right is one ACL, in the words of Kafka's tools.
@@ -45,6 +46,39 @@ func (r Right) Blame(err error) error {
 		return err
 	}
 	return DeniedError{r}
+}
+
+// blame is Blame for a coordinator's answer, which may turn down a topic instead.
+func (of Coordinator) blame(response kmsg.Response, err error) error {
+	if !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return of.Right().Blame(err)
+	}
+	note := func(operation, topic string, code int16) {
+		if code == kerr.TopicAuthorizationFailed.Code {
+			err = OnTopic(operation, topic).Blame(err)
+		}
+	}
+	switch response := response.(type) {
+	case *kmsg.AddPartitionsToTxnResponse:
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				note("Write", t.Topic, p.ErrorCode)
+			}
+		}
+	case *kmsg.OffsetCommitResponse:
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				note("Read", t.Topic, p.ErrorCode)
+			}
+		}
+	case *kmsg.TxnOffsetCommitResponse:
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				note("Read", t.Topic, p.ErrorCode)
+			}
+		}
+	}
+	return err
 }
 
 // DeniedError is a request that the cluster's authorizer refused.

@@ -26,8 +26,8 @@ const (
 	maxAnswer = 1 << 20
 	// probeTimeout bounds a second connection, made only to learn why the first failed.
 	probeTimeout = 2 * time.Second
-	// fetchVersion came with Kafka 2.7, the last of the request versions that we speak.
-	fetchVersion = 12
+	// metadataVersion came with Kafka 2.8, later than every other request version that we speak.
+	metadataVersion = 10
 )
 
 var errNotKafka = errors.New("the answer is not in Kafka's protocol")
@@ -71,8 +71,8 @@ func checkVersions(versions *kmsg.ApiVersionsResponse) error {
 	switch {
 	case !offers(kmsg.Produce, 0):
 		return cluster.Fault{Cause: "this is the port of a controller, not of a broker", Mend: "set ENRICHER_BROKERS to the listener for clients"}
-	case !offers(kmsg.Fetch, fetchVersion):
-		return cluster.Fault{Cause: "the broker is older than Kafka 2.7", Mend: "upgrade it to 2.7 or later"}
+	case !offers(kmsg.Metadata, metadataVersion):
+		return cluster.Fault{Cause: "the broker is older than Kafka 2.8", Mend: "upgrade it to 2.8 or later"}
 	}
 	return nil
 }
