@@ -27,7 +27,7 @@ func (c *Clock) Observe(millis, now int64) {
 		if c.skewed++; c.skewed < skewWitnesses {
 			return
 		}
-	case c.Millis > 0 && millis > c.Millis+leap:
+	case c.Millis > 0 && Leap(c.Millis, millis):
 		if c.leapt++; c.leapt < leapWitnesses {
 			return
 		}
@@ -40,3 +40,6 @@ func (c *Clock) Observe(millis, now int64) {
 
 // Future reports whether a timestamp is further ahead of the wall clock than clocks commonly differ.
 func Future(millis, now int64) bool { return millis > now+skew }
+
+// Leap reports whether it is so far from one timestamp on to another that a wrong date is likelier than a pause.
+func Leap(from, to int64) bool { return to > from+leap }

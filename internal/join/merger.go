@@ -1,0 +1,155 @@
+package join
+
+import (
+	"sync"
+	"time"
+
+	"enricher/internal/record"
+	"enricher/internal/state"
+)
+
+const (
+	// patience is how long an input that has been read to its end is expected to go on.
+	patience = 2 * time.Second
+	// A record is a stray if three quarters of the next lookahead records are well before it.
+	lookahead = 128
+	// minStrayMillis spares a look ahead at every record when there is no grace.
+	minStrayMillis = 1000
+)
+
+// merger decides which input's record is next, so that stream time does not leave either input behind.
+type merger struct {
+	inputs [2]input
+	grace  int64
+	// awake is the wall time that has passed while the inputs were being watched.
+	awake time.Duration
+}
+
+type input struct {
+	queue
+	caughtUp, done bool // as the pipeline last said
+	verdict        verdict
+	newest         int64 // the greatest timestamp taken in turn
+	// These are readings of awake.
+	usedAt  time.Duration // a record came or was taken
+	movedAt time.Duration // newest rose
+	wokeAt  time.Duration // a record came after a pause
+}
+
+// verdict is what is known of the record at the head of a queue.
+type verdict uint8
+
+const (
+	undecided verdict = iota
+	inTurn
+	// A stray has a wrong clock. To wait for its time would hold up all that is behind it, and to believe it would make all that late.
+	stray
+)
+
+func newMerger(grace, streamTime int64) merger {
+	spare := &sync.Pool{New: func() any { return new(run) }}
+	in := input{queue: queue{spare: spare}, newest: streamTime}
+	return merger{inputs: [2]input{in, in}, grace: grace}
+}
+
+func (m *merger) push(from side, records []record.Record) {
+	in := &m.inputs[from]
+	if in.len == 0 && m.awake-in.usedAt >= patience {
+		in.wokeAt = m.awake
+	}
+	in.usedAt = m.awake
+	in.queue.push(records)
+}
+
+// next names the input whose head is to be taken, unless that needs records that are still to come.
+func (m *merger) next(streamTime, now int64) (from side, ok bool) {
+	l, r := &m.inputs[left], &m.inputs[right]
+	for s := range side(2) {
+		in := &m.inputs[s]
+		if in.len > 0 && in.verdict == undecided {
+			in.verdict = m.judge(in, streamTime, now)
+		}
+		if in.verdict == stray {
+			return s, true
+		}
+	}
+	switch {
+	case l.verdict == inTurn && r.verdict == inTurn:
+		if r.head().Millis < l.head().Millis {
+			return right, true
+		}
+		return left, true
+	case l.verdict == inTurn && r.len == 0:
+		return left, !m.mustWait(l, r, now)
+	case r.verdict == inTurn && l.len == 0:
+		return right, !m.mustWait(r, l, now)
+	}
+	return left, false
+}
+
+// mustWait reports whether the empty input may yet bring records that the head of in would make late.
+func (m *merger) mustWait(in, empty *input, now int64) bool {
+	millis := in.head().Millis
+	switch {
+	case !empty.caughtUp:
+		return true
+	case empty.done || millis <= empty.newest+m.grace:
+		return false
+	case m.awake-empty.movedAt < patience: // its producer is at work, and behind
+		return true
+	}
+	// A producer of old records covers hours in a moment, and has not always begun on both topics.
+	return millis < now-m.grace-patience.Milliseconds() && m.awake-in.wokeAt < patience
+}
+
+func (m *merger) judge(in *input, streamTime, now int64) verdict {
+	millis := in.head().Millis
+	if state.Future(millis, now) {
+		return stray
+	}
+	wellBefore := millis - max(m.grace, minStrayMillis)
+	if streamTime >= wellBefore {
+		return inTurn
+	}
+	before, others := 0, 0
+	for follower := range in.followers() {
+		switch {
+		case streamTime > 0 && before+others == 0 && state.Leap(max(streamTime, follower), millis):
+			return stray
+		case follower < wellBefore:
+			before++
+		default:
+			others++
+		}
+		if before >= lookahead*3/4 {
+			return stray
+		} else if others > lookahead/4 {
+			return inTurn
+		}
+	}
+	if in.caughtUp || in.full() {
+		return inTurn
+	}
+	return undecided
+}
+
+// pop drops the head that next named.
+func (m *merger) pop(from side) {
+	in := &m.inputs[from]
+	if millis := in.head().Millis; in.verdict == inTurn && millis > in.newest {
+		in.newest, in.movedAt = millis, m.awake
+	}
+	in.verdict, in.usedAt = undecided, m.awake
+	in.queue.pop()
+}
+
+func (m *merger) caughtUp() bool { return m.inputs[left].caughtUp && m.inputs[right].caughtUp }
+
+// quietFor is how long both inputs have been read to their end with nothing new.
+func (m *merger) quietFor() time.Duration {
+	l, r := &m.inputs[left], &m.inputs[right]
+	if !m.caughtUp() || l.len+r.len > 0 {
+		return 0
+	}
+	return m.awake - max(l.usedAt, r.usedAt)
+}

@@ -1,0 +1,142 @@
+package join
+
+import (
+	"hash/maphash"
+	"slices"
+)
+
+const (
+	// chunkBytes is the size at which a chunk is sealed, if no commit comes first.
+	chunkBytes = 48 << 10
+	// What each entry and chunk takes beside its data, with its share of the index and the schedules.
+	entryOverhead = 144
+	chunkOverhead = 208
+)
+
+// store holds the records that may still find a partner, and notes what has changed since it was saved.
+type store struct {
+	seed    maphash.Seed
+	index   index
+	chunks  map[uint64]*chunk
+	waiting schedule[*entry] // some have been settled since
+	sealed  schedule[*chunk]
+	// Strays have chunks of their own, or each would keep its neighbours in memory.
+	open, openStrays openChunk
+	nextID           uint64
+	entries, bytes   int64
+
+	topics     string // whose state this is
+	streamTime int64  // as saved
+	dirty      []*chunk
+	restored   bool // chunks have changed behind the index's back
+}
+
+// openChunk is a chunk that is being filled, and the memory that is reused for that.
+type openChunk struct {
+	*chunk
+	memory []byte
+}
+
+func newStore(leftTopic, rightTopic string) store {
+	return store{
+		seed: maphash.MakeSeed(), index: index{roots: map[uint64][2]*entry{}}, chunks: map[uint64]*chunk{},
+		topics: leftTopic + " and " + rightTopic,
+	}
+}
+
+func (s *store) hash(key []byte) uint64 { return maphash.Bytes(s.seed, key) }
+
+func (s *store) size() (entries, bytes int64) {
+	return s.entries, s.bytes + s.entries*entryOverhead + int64(len(s.chunks))*chunkOverhead
+}
+
+// add copies it into the store. If it waits, it is scheduled to come out alone.
+func (s *store) add(it *item, hash uint64, waits, isStray bool) {
+	open := &s.open
+	if isStray {
+		open = &s.openStrays
+	}
+	if open.chunk == nil {
+		open.chunk = s.chunk(s.nextID)
+		open.data = open.memory[:0]
+		s.touch(open.chunk)
+	}
+	c, at := open.chunk, len(open.data)
+	c.data = it.appendTo(c.data)
+	s.bytes += int64(len(c.data) - at)
+	if waits {
+		c.waiting.add(int32(len(c.entries)))
+	}
+	s.enter(c, at, it, hash)
+	if len(c.data) >= chunkBytes {
+		s.seal(open)
+	}
+}
+
+// chunk finds or makes a chunk.
+func (s *store) chunk(id uint64) *chunk {
+	c := s.chunks[id]
+	if c == nil {
+		c = &chunk{id: id}
+		s.chunks[id], s.nextID = c, max(s.nextID, id+1)
+	}
+	return c
+}
+
+// enter indexes the next item of c.
+func (s *store) enter(c *chunk, at int, it *item, hash uint64) {
+	e := &entry{millis: it.millis, hash: hash, chunk: c, at: int32(at), ordinal: int32(len(c.entries)), side: it.side, form: it.form}
+	c.entries, c.due = append(c.entries, e), max(c.due, it.due)
+	s.index.add(e)
+	s.entries++
+	if c.waiting.has(e.ordinal) {
+		s.waiting.add(it.due, e)
+	}
+}
+
+func (s *store) seal(open *openChunk) {
+	c := open.chunk
+	if c == nil {
+		return
+	}
+	if open.memory = nil; cap(c.data) <= 2*chunkBytes { // not what one huge record has grown
+		open.memory = c.data
+	}
+	c.data, open.chunk = slices.Clone(c.data), nil
+	s.sealed.add(c.due, c)
+}
+
+// settle ends the wait of e, and reports whether it was waiting.
+func (s *store) settle(e *entry) bool {
+	if !e.chunk.waiting.has(e.ordinal) {
+		return false
+	}
+	e.chunk.waiting.remove(e.ordinal)
+	s.touch(e.chunk)
+	return true
+}
+
+// forgetBefore drops the chunks that are wholly due before a time. None of their entries is waiting any more.
+func (s *store) forgetBefore(millis int64) {
+	for s.sealed.hasBefore(millis) {
+		c := s.sealed.pop()
+		for _, e := range c.entries {
+			s.index.remove(e)
+		}
+		s.entries -= int64(len(c.entries))
+		s.drop(c)
+		s.touch(c)
+	}
+}
+
+func (s *store) drop(c *chunk) {
+	delete(s.chunks, c.id)
+	s.bytes -= int64(len(c.data))
+	c.data, c.entries, c.waiting = nil, nil, nil
+}
+
+func (s *store) touch(c *chunk) {
+	if !c.dirty {
+		c.dirty, s.dirty = true, append(s.dirty, c)
+	}
+}
