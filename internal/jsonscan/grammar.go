@@ -11,9 +11,9 @@ import (
 func (s *Scanner) document(b []byte, root *node) int {
 	i := space(b, 0)
 	if at(b, i) == '{' {
-		i = s.object(b, i, 1, root, -1)
+		i = s.object(b, i, 1, root, 0)
 	} else {
-		i = s.value(b, i, 0)
+		i = s.value(b, i, 0, 0)
 	}
 	if i < 0 {
 		return i
@@ -22,14 +22,14 @@ func (s *Scanner) document(b []byte, root *node) int {
 }
 
 // value reads a value in which no path stands. depth counts the levels around it.
-func (s *Scanner) value(b []byte, i, depth int) int {
+func (s *Scanner) value(b []byte, i, depth int, here slot) int {
 	switch at(b, i) {
 	case '"':
 		return stringRest(b, i+1)
 	case '{':
-		return s.object(b, i, depth+1, nil, -1)
+		return s.object(b, i, depth+1, nil, here)
 	case '[':
-		return s.array(b, i, depth+1)
+		return s.array(b, i, depth+1, here)
 	case 't':
 		return literal(b, i, "true")
 	case 'f':
@@ -41,88 +41,61 @@ func (s *Scanner) value(b []byte, i, depth int) int {
 }
 
 // object notes the members that are children of n, if there is an n. This loop is
-// where the time goes, so strings without escapes are read in it with no call.
-func (s *Scanner) object(b []byte, i, depth int, n *node, parent int32) int {
+// where the time goes, so the usual values are told apart right in it.
+func (s *Scanner) object(b []byte, i, depth int, n *node, here slot) int {
 	if depth > MaxDepth {
 		s.tooDeep = true
 		return ^i
 	}
-	if i = space(b, i+1); at(b, i) == '}' {
-		return i + 1
-	}
-	for {
-		if at(b, i) != '"' {
-			if i = space(b, i); at(b, i) != '"' {
-				return ^i
+	for here |= first; i >= 0; {
+		var l *lead
+		if s.leads != nil {
+			l = &s.leads.slots[here%slotCount]
+		}
+		if l == nil || l.differs(s.leads.window(b, i)) != 0 || l.in != n {
+			if at(b, i) == '}' {
+				return i + 1
+			}
+			var end int
+			if l, end = s.readLead(b, i, n, here); l == nil {
+				return end
 			}
 		}
-		start := i
-		var child *node
-		if i = plain(b, i+1); at(b, i) == '"' {
-			if n != nil && n.mayHave(at(b, start+1), i-start-1) {
-				child = n.find(b[start+1 : i])
-			}
-			i++
-		} else if i, child = s.slowKey(b, start, n); i < 0 {
-			return i
-		}
-		keyEnd := i
-		if at(b, i) != ':' {
-			if i = space(b, i); at(b, i) != ':' {
-				return ^i
-			}
-		}
-		i++
-
-		if child != nil {
-			i = s.member(b, space(b, i), depth, child, Member{Start: int32(start), KeyEnd: int32(keyEnd), Parent: parent})
+		if here = l.next; l.child != nil {
+			i = s.member(b, i, depth, l)
+		} else if i += l.length; at(b, i)-'0' <= 9 {
+			i = number(b, i)
 		} else if at(b, i) != '"' {
-			i = s.value(b, space(b, i), depth)
+			i = s.value(b, space(b, i), depth, here)
 		} else if i = plain(b, i+1); at(b, i) == '"' {
 			i++
 		} else {
 			i = stringRest(b, i)
 		}
-
-		if at(b, i) != ',' {
-			if i < 0 {
-				return i
-			}
-			if i = space(b, i); at(b, i) == '}' {
-				return i + 1
-			} else if at(b, i) != ',' {
-				return ^i
-			}
-		}
-		i++
 	}
+	return i
 }
 
-// slowKey reads a key that has escapes or is near the document's end.
-func (s *Scanner) slowKey(b []byte, i int, n *node) (end int, child *node) {
-	if end = stringRest(b, i+1); end < 0 || n == nil {
-		return end, nil
-	}
-	s.key = AppendUnescaped(s.key[:0], b[i+1:end-1])
-	return end, n.find(s.key)
-}
-
-// member reads the value of m and notes it.
-func (s *Scanner) member(b []byte, i, depth int, n *node, m Member) int {
-	m.Value, m.Path, m.node = int32(i), n.path, n.id
-	index := int32(len(s.members))
-	s.members = append(s.members, m)
-	s.latest[n.id] = index + 1
-	if n.children != nil && at(b, i) == '{' {
-		i = s.object(b, i, depth+1, n, index)
+// member reads a member that is on a path, from its lead on, and notes it.
+func (s *Scanner) member(b []byte, from, depth int, l *lead) int {
+	n, i, index := l.child, space(b, from+l.length), len(s.members)
+	s.members = append(s.members, Member{})
+	m := &s.members[index]
+	m.Start, m.KeyEnd, m.Value = int32(from)+l.start, int32(from)+l.end, int32(i)
+	m.Path, m.Parent, m.node = n.path, s.parent, n.id
+	s.latest[n.id] = int32(index + 1)
+	if parent := s.parent; n.children != nil && at(b, i) == '{' {
+		s.parent = int32(index)
+		i = s.object(b, i, depth+1, n, l.next)
+		s.parent = parent
 	} else {
-		i = s.value(b, i, depth)
+		i = s.value(b, i, depth, l.next)
 	}
 	s.members[index].End = int32(i)
 	return i
 }
 
-func (s *Scanner) array(b []byte, i, depth int) int {
+func (s *Scanner) array(b []byte, i, depth int, here slot) int {
 	if depth > MaxDepth {
 		s.tooDeep = true
 		return ^i
@@ -131,7 +104,7 @@ func (s *Scanner) array(b []byte, i, depth int) int {
 		return i + 1
 	}
 	for {
-		if i = s.value(b, i, depth); i < 0 {
+		if i = s.value(b, i, depth, here); i < 0 {
 			return i
 		}
 		if i = space(b, i); at(b, i) == ']' {
@@ -145,36 +118,58 @@ func (s *Scanner) array(b []byte, i, depth int) int {
 
 // stringRest reads a string from anywhere inside it to its closing quote.
 func stringRest(b []byte, i int) int {
-	for {
-		i = plain(b, i)
-		switch c := at(b, i); {
-		case c == '"':
-			return i + 1
-		case c == '\\':
-			if i = escape(b, i); i < 0 {
-				return i
-			}
-		case c < ' ':
-			return ^i
-		default:
-			i++
+	for i >= 0 {
+		if at(b, i) != '\\' {
+			i = plain(b, i)
 		}
-	}
-}
-
-// plain skips eight bytes at a time to the next quote, backslash or control
-// character. It may stop short of one in the last seven bytes of b.
-func plain(b []byte, i int) int {
-	const ones = 0x0101010101010101
-	for ; i <= len(b)-8; i += 8 {
-		// Flipping bit 1 puts the quote next to the control characters. A byte
-		// that is below what is subtracted borrows, which sets its top bit.
-		w := binary.LittleEndian.Uint64(b[i : i+8])
-		if w = (((w ^ 2*ones) - 0x21*ones) | ((w ^ '\\'*ones) - ones)) &^ w & (0x80 * ones); w != 0 {
-			return i + bits.TrailingZeros64(w)>>3
+		switch at(b, i) {
+		case '"':
+			return i + 1
+		case '\\':
+			i = escape(b, i)
+		default:
+			return ^i
 		}
 	}
 	return i
+}
+
+// plain returns the offset of the next quote, backslash or control character, or len(b).
+func plain(b []byte, i int) int {
+	for ; i <= len(b)-32; i += 32 {
+		p := (*[32]byte)(b[i : i+32])
+		if m := stops(p[0:]); m != 0 {
+			return i + bits.TrailingZeros64(m)>>3
+		}
+		if m := stops(p[8:]); m != 0 {
+			return i + 8 + bits.TrailingZeros64(m)>>3
+		}
+		if m := stops(p[16:]); m != 0 {
+			return i + 16 + bits.TrailingZeros64(m)>>3
+		}
+		if m := stops(p[24:]); m != 0 {
+			return i + 24 + bits.TrailingZeros64(m)>>3
+		}
+	}
+	for ; i <= len(b)-8; i += 8 {
+		if m := stops(b[i : i+8]); m != 0 {
+			return i + bits.TrailingZeros64(m)>>3
+		}
+	}
+	for c := at(b, i); c >= ' ' && c != '"' && c != '\\'; c = at(b, i) {
+		i++
+	}
+	return i
+}
+
+const ones = 0x0101010101010101
+
+// stops looks at eight bytes at once. Its lowest set bit is in the first that plain stops at.
+func stops(b []byte) uint64 {
+	// Flipping bit 1 puts the quote next to the control characters. A byte that
+	// is below what is subtracted from it borrows, which sets its top bit.
+	w := binary.LittleEndian.Uint64(b)
+	return (((w ^ 2*ones) - 0x21*ones) | ((w ^ '\\'*ones) - ones)) &^ w & (0x80 * ones)
 }
 
 func escape(b []byte, i int) int {
@@ -193,6 +188,14 @@ func escape(b []byte, i int) int {
 }
 
 func number(b []byte, i int) int {
+	// Most are short whole numbers before a comma. A loop would mispredict their length.
+	if i <= len(b)-8 && b[i]-'1' <= 8 {
+		w := binary.LittleEndian.Uint64(b[i:i+8]) ^ '0'*ones
+		end := i + bits.TrailingZeros64((w+0x76*ones|w)&(0x80*ones))>>3
+		if c := at(b, end); c == ',' || c == '}' {
+			return end
+		}
+	}
 	if at(b, i) == '-' {
 		i++
 	}

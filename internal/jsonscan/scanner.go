@@ -47,12 +47,15 @@ type Scanner struct {
 	members []Member
 	latest  []int32 // for each node, 1 + the index of its last member
 	key     []byte  // an escaped key, unescaped
+	parent  int32   // the member being read
+	leads   *leads  // nil where one value is all there is to read
+	lead    lead    // one that is not remembered
 	tooDeep bool
 }
 
 // NewScanner returns a Scanner for use by one goroutine.
 func NewScanner(paths *Paths) *Scanner {
-	return &Scanner{paths: paths, latest: make([]int32, paths.nodes)}
+	return &Scanner{paths: paths, latest: make([]int32, paths.nodes), parent: -1, leads: newLeads()}
 }
 
 // Scan checks that doc is one JSON value of any kind, and notes where the paths
@@ -62,6 +65,7 @@ func (s *Scanner) Scan(doc []byte) error {
 	if len(doc) > math.MaxInt32 {
 		return errTooLong
 	}
+	s.leads.begin(doc)
 	end := s.document(doc, &s.paths.root)
 	if end == len(doc) {
 		return nil

@@ -41,27 +41,52 @@ func FuzzScanAgreesWithEncodingJSON(f *testing.F) {
 		`{"\u0061":{"\u0062":1},"":2}`, `{"a":{"b":1},"a":{}}`, `{"a.b":1,"a":{"b":2}}`, `{"a.b":{"c":1},"a":{"b.c":2}}`, `{"a":[{"b":1}],"a.b.c":null}`,
 		"{ \"a\" :\t[ 1 , [ ] , { \"b\" : \"x\" } ] ,\r\n \"long_name_of_a_key\" : { \"a\" : 1 , \"b\":[] } }\n",
 	} {
-		f.Add([]byte(seed))
+		f.Add([]byte(sample), []byte(seed))
 	}
-	paths := []string{"a", "a.b", "a.b.c", "long_name_of_a_key", "", "a"}
-	s := newScanner(f, paths...)
-	f.Fuzz(func(t *testing.T, doc []byte) {
-		err := s.Scan(doc)
-		if errors.Is(err, ErrTooDeep) {
-			t.Skip("encoding/json allows more levels")
-		}
-		if want := json.Valid(doc); want != (err == nil) || want != Valid(doc) {
-			t.Fatalf("%q: Scan gives %v and Valid %v, want valid: %v", doc, err, Valid(doc), want)
-		}
-		for i, path := range paths {
-			if got, want := s.Find(i), slowFind(doc, path); !bytes.Equal(got, want) {
-				t.Fatalf("%q at %q: got %q, want %q", doc, path, got, want)
-			}
-		}
-		if err == nil && utf8.Valid(doc) {
-			checkValue(t, s.Root())
+	f.Fuzz(func(t *testing.T, before, doc []byte) {
+		s := newScanner(t, testPaths()...)
+		for _, doc := range [][]byte{before, doc, doc} { // what it remembers must not matter
+			checkScan(t, s, doc)
 		}
 	})
+}
+
+const sample = `{"a":{"b":{"c":12345678,"a":{}}, "b.c" : [{"a":1,"b":"x"},{"a":-0.5}]},"long_name_of_a_key":"text that is longer than thirty-two bytes","\u0061.b":10,"":null}`
+
+func testPaths() []string { return []string{"a", "a.b", "a.b.c", "long_name_of_a_key", "", "a"} }
+
+func TestEachSmallChangeToAFamiliarDocument(t *testing.T) {
+	s := newScanner(t, testPaths()...)
+	for i := range len(sample) {
+		changed := []string{sample[:i], sample[i:], sample[:i] + sample[i+1:]}
+		for _, c := range "\x00\x1f \"\\,:{}[]0a." {
+			changed = append(changed, sample[:i]+string(c)+sample[i+1:], sample[:i]+string(c)+sample[i:])
+		}
+		for _, doc := range changed {
+			if err := s.Scan([]byte(sample)); err != nil {
+				t.Fatal(err)
+			}
+			checkScan(t, s, []byte(doc))
+		}
+	}
+}
+
+func checkScan(t *testing.T, s *Scanner, doc []byte) {
+	err := s.Scan(doc)
+	if errors.Is(err, ErrTooDeep) {
+		t.Skip("encoding/json allows more levels")
+	}
+	if want := json.Valid(doc); want != (err == nil) || want != Valid(doc) {
+		t.Fatalf("%q: Scan gives %v and Valid %v, want valid: %v", doc, err, Valid(doc), want)
+	}
+	for i, path := range testPaths() {
+		if got, want := s.Find(i), slowFind(doc, path); !bytes.Equal(got, want) {
+			t.Fatalf("%q at %q: got %q, want %q", doc, path, got, want)
+		}
+	}
+	if err == nil && utf8.Valid(doc) {
+		checkValue(t, s.Root())
+	}
 }
 
 // checkValue compares v's parts with what encoding/json decodes.

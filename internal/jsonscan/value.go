@@ -89,6 +89,6 @@ func (v Value) Fields() iter.Seq2[Value, Value] {
 // cut returns the value at v[i] and the offset of what follows the punctuation after it.
 func (v Value) cut(i int) (Value, int) {
 	var s Scanner
-	end := s.value(v, i, 0)
+	end := s.value(v, i, 0, 0)
 	return v[i:end:end], space(v, space(v, end)+1)
 }
