@@ -93,12 +93,11 @@ func (j *joiner) flush() {
 	if gap > maxFlushGap {
 		gap = maxFlushGap / 20
 	}
-	j.merger.awake, j.flushedAt = j.merger.awake+gap, now
-	j.advance()
-	// What came during the last gap is dated at its start, so that much does not count.
-	if quiet := j.merger.quietFor() - gap; quiet > 0 && quiet.Milliseconds() >= j.window+j.grace {
+	if quiet, ok := j.merger.tick(gap); ok && quiet.Milliseconds() >= j.window+j.grace {
 		j.closeBefore(never)
 	}
+	j.flushedAt = now
+	j.advance()
 	j.store.save(j.clock.Millis, now.UnixMilli(), j.out.save)
 }
 

@@ -22,7 +22,9 @@ type merger struct {
 	inputs [2]input
 	grace  int64
 	// awake is the wall time that has passed while the inputs were being watched.
-	awake time.Duration
+	awake  time.Duration
+	busyAt time.Duration // awake, at the last tick that was not quiet
+	taken  bool          // since the last tick
 }
 
 type input struct {
@@ -139,17 +141,18 @@ func (m *merger) pop(from side) {
 	if millis := in.head().Millis; in.verdict == inTurn && millis > in.newest {
 		in.newest, in.movedAt = millis, m.awake
 	}
-	in.verdict, in.usedAt = undecided, m.awake
+	in.verdict, in.usedAt, m.taken = undecided, m.awake, true
 	in.queue.pop()
 }
 
 func (m *merger) caughtUp() bool { return m.inputs[left].caughtUp && m.inputs[right].caughtUp }
 
-// quietFor is how long both inputs have been read to their end with nothing new.
-func (m *merger) quietFor() time.Duration {
-	l, r := &m.inputs[left], &m.inputs[right]
-	if !m.caughtUp() || l.len+r.len > 0 {
-		return 0
+// tick lets wall time pass, and returns how long both inputs have been read to their end with nothing new.
+func (m *merger) tick(gap time.Duration) (quiet time.Duration, isQuiet bool) {
+	m.awake += gap
+	if m.taken || !m.caughtUp() || m.inputs[left].len+m.inputs[right].len > 0 {
+		m.taken, m.busyAt = false, m.awake
+		return 0, false
 	}
-	return m.awake - max(l.usedAt, r.usedAt)
+	return m.awake - m.busyAt, true
 }
