@@ -31,6 +31,7 @@ func suites() map[string]suite {
 		"latency": latencySuite,
 		"wide":    wideSuite,
 		"cli":     cliSuite,
+		"jobs":    jobsSuite,
 	}
 }
 
