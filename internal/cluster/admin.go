@@ -42,7 +42,7 @@ func (c *Client) Create(ctx context.Context, t NewTopic, dryRun bool) error {
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
-	return err
+	return OnTopic("Create", t.Name).Blame(err)
 }
 
 // Configs returns those of the named settings that a topic has.
@@ -56,7 +56,7 @@ func (c *Client) Configs(ctx context.Context, topic string, names ...string) (ma
 	configs := map[string]string{}
 	for _, resource := range response.Resources {
 		if err := Answer(resource.ErrorCode, resource.ErrorMessage); err != nil {
-			return nil, fmt.Errorf("read the configuration of topic %s (DescribeConfigs): %w", topic, err)
+			return nil, fmt.Errorf("read the configuration of topic %s: %w", topic, OnTopic("DescribeConfigs", topic).Blame(err))
 		}
 		for _, config := range resource.Configs {
 			if config.Value != nil && slices.Contains(names, config.Name) {

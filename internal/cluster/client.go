@@ -12,7 +12,6 @@ import (
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/metadata"
-	"github.com/segmentio/kafka-go/sasl"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"enricher/internal/metrics"
@@ -33,9 +32,8 @@ const (
 // Options says how to reach a cluster. Both of kafka-go's connection paths are built from it.
 type Options struct {
 	Brokers []string
-	// Dial opens a connection, with TLS if it is wanted. Nil means plain TCP.
+	// Dial opens a connection, with TLS and SASL if they are wanted. Nil means plain TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	SASL sasl.Mechanism
 }
 
 // Client is safe for concurrent use.
@@ -67,7 +65,7 @@ func New(options Options, log *slog.Logger, m *metrics.Metrics) *Client {
 		Log: log, Metrics: m, options: options, addr: kafka.TCP(options.Brokers...),
 		guide: bootstrap, topics: map[string]Topic{}, coordinators: map[Coordinator]int32{},
 		transport: &kafka.Transport{
-			Dial: options.Dial, SASL: options.SASL, DialTimeout: dialTimeout, ClientID: clientID,
+			Dial: options.Dial, DialTimeout: dialTimeout, ClientID: clientID,
 			// The transport only needs to know the brokers: requests name theirs by id.
 			MetadataTopics: []string{}, MetadataTTL: 2 * time.Second,
 		},
@@ -79,7 +77,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Dialer opens connections for kafka-go's ConsumerGroup, secured like all others.
 func (c *Client) Dialer() *kafka.Dialer {
-	return &kafka.Dialer{ClientID: clientID, Timeout: dialTimeout, DialFunc: c.options.Dial, SASLMechanism: c.options.SASL}
+	return &kafka.Dialer{ClientID: clientID, Timeout: dialTimeout, DialFunc: c.options.Dial}
 }
 
 // Buffers lets a caller reuse the memory of a request and of its response.

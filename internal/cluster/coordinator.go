@@ -31,7 +31,7 @@ func (c *Client) Find(ctx context.Context, of Coordinator) (Broker, error) {
 			err = kerr.ErrorForCode(response.ErrorCode)
 		}
 		if err != nil {
-			return Broker{}, err
+			return Broker{}, of.Right().Blame(err)
 		}
 		id = response.NodeID
 		c.mu.Lock()
@@ -55,7 +55,7 @@ func Consult[Response kmsg.Response](ctx context.Context, c *Client, of Coordina
 		return response, err
 	}
 	if response, err = Send[Response](ctx, c, broker.ID, request, nil); err == nil {
-		err = FirstError(codes(response))
+		err = of.blame(response, FirstError(codes(response)))
 	}
 	if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) {
 		c.Forget(of)

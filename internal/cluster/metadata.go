@@ -78,7 +78,7 @@ func (c *Client) Describe(ctx context.Context, names ...string) ([]Topic, error)
 }
 
 func topicOf(t kmsg.MetadataResponseTopic) Topic {
-	topic := Topic{Name: *t.Topic, Err: kerr.ErrorForCode(t.ErrorCode)}
+	topic := Topic{Name: *t.Topic, Err: ToSee(*t.Topic).Blame(kerr.ErrorForCode(t.ErrorCode))}
 	slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return int(a.Partition - b.Partition) })
 	for _, p := range t.Partitions {
 		topic.Leaders = append(topic.Leaders, Leader{p.Leader, p.LeaderEpoch, t.TopicID})

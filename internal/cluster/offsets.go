@@ -122,7 +122,7 @@ func (c *Client) listOffsets(ctx context.Context, leader int32, partitions []Par
 		for _, p := range topic.Partitions {
 			partition := Partition{topic.Topic, p.Partition}
 			if p.ErrorCode != 0 {
-				err = fmt.Errorf("%s: %w", partition, kerr.ErrorForCode(p.ErrorCode))
+				err = fmt.Errorf("%s: %w", partition, ToSee(topic.Topic).Blame(kerr.ErrorForCode(p.ErrorCode)))
 			} else if p.Offset >= 0 {
 				offsets[partition] = p.Offset
 			}
@@ -147,5 +147,5 @@ func (c *Client) Trim(ctx context.Context, p Partition, offset int64) error {
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 		return errGarbled
 	}
-	return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
+	return OnTopic("Delete", p.Topic).Blame(kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode))
 }

@@ -53,7 +53,7 @@ func (s *Stream) Request() {
 		if fetches[leader.ID] == nil {
 			fetches[leader.ID] = &Fetch{leader: leader.ID, request: kmsg.NewPtrFetchRequest()}
 		}
-		fetches[leader.ID].add(c, leader, err)
+		fetches[leader.ID].add(c, max(fetchBytes/len(s.cursors), minFetchBytes), leader, err) // a join needs its sides to keep abreast
 	}
 	for leader := range fetches {
 		s.inFlight[leader] = true
@@ -78,7 +78,7 @@ func (s *Stream) Request() {
 }
 
 // add asks for c. Brokers fill an answer in the order of the request, so the order is kept.
-func (f *Fetch) add(c *Cursor, leader cluster.Leader, leaderless error) {
+func (f *Fetch) add(c *Cursor, maxBytes int, leader cluster.Leader, leaderless error) {
 	c.fetching = true
 	f.parts = append(f.parts, part{cursor: c, offset: c.ahead, topicID: leader.TopicID, err: leaderless})
 	r := f.request
@@ -86,7 +86,7 @@ func (f *Fetch) add(c *Cursor, leader cluster.Leader, leaderless error) {
 		r.Topics = append(r.Topics, kmsg.FetchRequestTopic{Topic: c.Topic})
 	}
 	topic, p := &r.Topics[len(r.Topics)-1], kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.PartitionMaxBytes, p.CurrentLeaderEpoch = c.ID, fetchBytes, leader.Epoch
+	p.Partition, p.PartitionMaxBytes, p.CurrentLeaderEpoch = c.ID, int32(maxBytes), leader.Epoch
 	p.FetchOffset, p.LastFetchedEpoch = c.ahead, c.epoch
 	topic.Partitions = append(topic.Partitions, p)
 }

@@ -65,7 +65,7 @@ func (g *Group) Next(ctx context.Context) (*Generation, error) {
 			defer cancel()
 			inner, err = g.joined.Next(wait)
 			if code, ok := errors.AsType[kafka.Error](err); ok {
-				err = kerr.ErrorForCode(int16(code))
+				err = cluster.Group(g.name).Right().Blame(kerr.ErrorForCode(int16(code)))
 			}
 			if err == nil || errors.Is(err, wait.Err()) || errors.Is(err, kerr.RebalanceInProgress) {
 				return ctx.Err()

@@ -123,7 +123,7 @@ func (s *Stream) accept(f *Fetch, p *part) error {
 	if err := kerr.ErrorForCode(p.answer.ErrorCode); errors.Is(err, kerr.OffsetOutOfRange) {
 		return s.outOfRange(p)
 	} else if err != nil {
-		return fmt.Errorf("%s: %w", c.Partition, err)
+		return fmt.Errorf("%s: %w", c.Partition, cluster.OnTopic("Read", c.Topic).Blame(err))
 	}
 	if diverging := p.answer.DivergingEpoch; diverging.EndOffset >= 0 {
 		to := cluster.Position{Offset: min(c.Offset, diverging.EndOffset), Epoch: diverging.Epoch}

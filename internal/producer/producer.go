@@ -177,7 +177,7 @@ func (p *Producer) produce(ctx context.Context, leader int32, logs []*log, buffe
 			if l := p.logs[partition]; l != nil {
 				l.outcome = outcome{answer: answer}
 				if err := kerr.ErrorForCode(answer.ErrorCode); err != nil { // not the broker's message, which may quote a record
-					l.outcome.err = fmt.Errorf("%s: %w", partition, err)
+					l.outcome.err = fmt.Errorf("%s: %w", partition, cluster.OnTopic("Write", topic.Topic).Blame(err))
 				}
 			}
 		}
