@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-// These bound a file's cache at 20 MiB, which holds all of GeoLite2 City.
+// These bound a file's cache at 20 MiB.
 const (
 	maxSlots     = 1 << 19
 	positionBits = 24
@@ -66,6 +66,14 @@ func (c *cache) find(key uint64) (entry, slot int) {
 			return int(s % maxStore), slot
 		}
 	}
+}
+
+// touch brings so many lines of the store, from a position on, into the CPU's cache.
+func (c *cache) touch(position, lines int) (sum uint64) {
+	for i := range lines {
+		sum += uint64(c.store[(position+i*64)&(len(c.store)-1)])
+	}
+	return sum
 }
 
 // add keeps s under key and returns the entry's position, or 0 if there is no room.

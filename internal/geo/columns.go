@@ -32,7 +32,10 @@ func columnField(name string, attributes []Attribute) field {
 	if key == "cidr" || key == "subnet" {
 		return fieldNetwork
 	}
-	return flatField([]byte(key))
+	if f := flatField([]byte(key)); !anonymityFields.has(f) { // an office's "vpn" is not an anonymous one
+		return f
+	}
+	return ignored
 }
 
 func (s *sheet) checkHeader() error {
@@ -59,8 +62,8 @@ func (s *sheet) checkHeader() error {
 // misspelled returns the attribute that key is most likely a slip for, if any.
 func misspelled(key string) string {
 	for _, name := range append(AttributeNames(), "latitude", "longitude", "country", "continent") {
-		if key != "" && levenshtein.ComputeDistance(key, name) <= len(name)/5 ||
-			strings.Contains(key, "_") && (strings.HasPrefix(name, key+"_") || strings.HasPrefix(key, name+"_")) && name != "network" {
+		isStart := strings.Contains(key, "_") && strings.HasPrefix(name, key+"_")
+		if isStart || key != "county" && levenshtein.ComputeDistance(key, name) <= len(name)/5 {
 			return name
 		}
 	}

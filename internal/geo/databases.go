@@ -1,10 +1,11 @@
 // Package geo finds what MaxMind DB files and the operator's own list of
 // networks know about an address, and writes it as JSON.
 //
-// Each file is loaded as a source: a private copy and a cache of its rendered
-// records. A snapshot is the set of sources in use, which Watch replaces as
-// files change. A Locator pins a snapshot for a batch, finds each address's
-// record in each source, and joins their cached parts as the layout says.
+// Each file is loaded as a source: an index of its networks, a private copy of
+// its records, and a cache of those that have been rendered. A snapshot is the
+// set of sources in use, which Watch replaces as files change. A Locator pins a
+// snapshot for a batch, finds each address's record in each source, and joins
+// their cached parts as the layout says.
 package geo
 
 import (

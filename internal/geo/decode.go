@@ -19,8 +19,8 @@ type cursor = mmdbdata.Cursor
 // After an error they return the zero cursor, on which every read fails.
 type decoding struct {
 	*facts
-	locales []string
-	err     error
+	db  *mmdb
+	err error
 }
 
 func (d *decoding) fail(err error) {
@@ -65,7 +65,11 @@ func (d *decoding) section(key []byte, at cursor) cursor {
 	default:
 		return d.skip(at)
 	}
-	e, next := d.entity(at)
+	read := d.sharedEntity
+	if name == cityName || code == postalCode {
+		read = d.entity
+	}
+	e, next := read(at)
 	d.setText(code, e.code)
 	d.setText(name, e.name)
 	if name == cityName && e.geonameID != 0 {
@@ -82,6 +86,27 @@ type entity struct {
 	region
 	geonameID       uint64
 	inEuropeanUnion bool
+}
+
+// recentEntities spares reading again the countries and subdivisions that many records point to.
+type recentEntities [256]struct {
+	db     *mmdb
+	offset uint
+	entity
+}
+
+func (d *decoding) sharedEntity(at cursor) (entity, cursor) {
+	offset, err := at.Offset()
+	d.fail(err)
+	recent := &d.recent[offset%uint(len(d.recent))]
+	if recent.db == d.db && recent.offset == offset {
+		return recent.entity, d.skip(at)
+	}
+	e, next := d.entity(at)
+	if d.err == nil {
+		recent.db, recent.offset, recent.entity = d.db, offset, e
+	}
+	return e, next
 }
 
 func (d *decoding) entity(at cursor) (e entity, next cursor) {
@@ -107,7 +132,7 @@ func (d *decoding) entity(at cursor) (e entity, next cursor) {
 
 // name picks from a map of names by language.
 func (d *decoding) name(at cursor) (name []byte, next cursor) {
-	better := d.locales
+	better := d.db.locales
 	next = d.eachMember(at, func(language []byte, value cursor) cursor {
 		for rank, locale := range better {
 			if string(language) == locale {
@@ -133,7 +158,7 @@ func (d *decoding) subdivisions(at cursor) cursor {
 			break
 		}
 		var e entity
-		e, next = d.entity(item)
+		e, next = d.sharedEntity(item)
 		d.addRegion(e.region)
 	}
 	next, err = list.End()

@@ -86,6 +86,8 @@ type facts struct {
 	number   [fieldCount]uint64 // whole numbers, and flags as 0 or 1
 	lat, lon float64
 	regions  []region // from the largest
+
+	recent recentEntities // kept from one record to the next
 }
 
 type region struct{ code, name []byte }

@@ -7,8 +7,8 @@ import (
 )
 
 // An index is a database's search tree in a form that is smaller and takes six
-// bits a step. In the file's own form a lookup is some 27 steps, and waits for
-// memory at many of them.
+// bits a step. In the file's own form a lookup takes a step for each bit, and
+// waits for memory at many of them.
 //
 // A node stands for six levels of the tree. Of its 64 branches, those that lie
 // in one network share a link. It is stored as a 64-bit map of the branches at

@@ -146,15 +146,14 @@ func appendString(dst, text []byte) []byte { return append(appendEscaped(append(
 // appendEscaped appends the inside of a JSON string. Unlike encoding/json it does not allocate.
 func appendEscaped(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
-	for _, c := range text {
+	plain := 0 // where the text that needs no escape starts
+	for i, c := range text {
 		switch {
 		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
+			dst, plain = append(append(dst, text[plain:i]...), '\\', c), i+1
 		case c < ' ':
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		default:
-			dst = append(dst, c)
+			dst, plain = append(append(dst, text[plain:i]...), '\\', 'u', '0', '0', hex[c>>4], hex[c&15]), i+1
 		}
 	}
-	return dst
+	return append(dst, text[plain:]...)
 }

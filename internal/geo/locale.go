@@ -13,7 +13,7 @@ func languageKeys(locales []string) (keys []string) {
 		language, region, _ := strings.Cut(strings.ReplaceAll(locale, "_", "-"), "-")
 		language = strings.ToLower(language)
 		exact := strings.TrimSuffix(language+"-"+strings.ToUpper(region), "-")
-		for _, key := range []string{exact, language, onlyRegional[language]} {
+		for _, key := range []string{exact, language, onlyRegional[exact]} {
 			if key != "" && !slices.Contains(keys, key) {
 				keys = append(keys, key)
 			}

@@ -104,7 +104,7 @@ func (l *Locator) answer(s *source, part, first int, refs []uint32) {
 		}
 	}
 	for _, entry := range entries[:len(refs)] {
-		touched += uint64(c.store[entry] + c.store[min(entry+63, len(c.store)-1)])
+		touched += c.touch(entry, 2)
 	}
 	for i, ref := range refs {
 		if ref == noRecord || answers[i].source != nil {
@@ -118,6 +118,11 @@ func (l *Locator) answer(s *source, part, first int, refs []uint32) {
 		}
 		if a.form = formOf(l.storeOf(a), a.entry); a.form != noForm {
 			answers[i] = a
+		}
+	}
+	for _, a := range answers {
+		if a.source == s && !a.spilled {
+			touched += c.touch(a.form, 4)
 		}
 	}
 	l.touched += touched

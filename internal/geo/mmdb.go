@@ -118,7 +118,13 @@ func (db *mmdb) inspect(mapped *mappedTree, s *source) error {
 		return damaged(err)
 	}
 	db.data = mmdbdata.NewDecoder(image[len(mapped.nodes):dataEnd], 0)
-	if s.holds, err = db.survey(mapped.tree, len(image) <= smallFile); err != nil {
+	if len(image) > smallFile {
+		s.holds, err = db.survey(mapped.tree, 128, 8)
+	}
+	if s.holds == 0 && err == nil {
+		s.holds, err = db.survey(mapped.tree, 1, mapped.nodeCount)
+	}
+	if err != nil {
 		return damaged(err)
 	}
 	if s.holds == 0 {
@@ -128,13 +134,8 @@ func (db *mmdb) inspect(mapped *mappedTree, s *source) error {
 	return nil
 }
 
-// survey finds out which fields the file holds: from every record of a small
-// file, and from a sample that is spread over a large one.
-func (db *mmdb) survey(t *tree, whole bool) (holds fieldSet, err error) {
-	spots, nodesPerSpot := uint32(128), uint32(8)
-	if whole {
-		spots, nodesPerSpot = 1, t.nodeCount
-	}
+// survey finds out which fields the file holds, from the records of the nodes at evenly spread spots.
+func (db *mmdb) survey(t *tree, spots, nodesPerSpot uint32) (holds fieldSet, err error) {
 	var p facts
 	seen, anyMap := map[uint32]bool{}, false
 	for spot := range spots {
@@ -205,7 +206,7 @@ func (db *mmdb) read(ref uint32, p *facts) error {
 		return errBrokenLink
 	}
 	p.reset()
-	d := decoding{facts: p, locales: db.locales}
+	d := decoding{facts: p, db: db}
 	if d.record(db.data.CursorAt(uint(ref)), true); d.err != nil {
 		return fmt.Errorf("the record at offset %d: %w", ref, d.err)
 	}

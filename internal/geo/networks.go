@@ -46,12 +46,12 @@ func parseNetworks(content []byte, attributes []Attribute) (*source, error) {
 	s := &source{records: n, holds: sheet.holds()}
 	lines := map[uint32]int{} // by ref
 	for {
-		network, row, err := sheet.next()
+		prefixes, row, err := sheet.next()
 		if errors.Is(err, io.EOF) {
 			return s, nil
 		}
 		if err == nil {
-			err = n.add(network, row, sheet.line, lines)
+			err = n.add(prefixes, row, sheet.line, lines)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", sheet.line, err)
@@ -60,11 +60,7 @@ func parseNetworks(content []byte, attributes []Attribute) (*source, error) {
 	}
 }
 
-func (n *networks) add(network string, row []byte, line int, lines map[uint32]int) error {
-	prefixes, err := parseNetwork(network)
-	if err != nil {
-		return err
-	}
+func (n *networks) add(prefixes []netip.Prefix, row []byte, line int, lines map[uint32]int) error {
 	ref := uint32(len(n.rows))
 	n.rows, lines[ref] = append(n.rows, row...), line
 	for _, prefix := range prefixes {

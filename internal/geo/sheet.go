@@ -6,6 +6,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"unicode"
@@ -77,14 +78,14 @@ func newCSVReader(text []byte, separator rune) *csv.Reader {
 }
 
 // next returns the next row's network, and its other cells as networks.rows keeps them.
-func (s *sheet) next() (network string, row []byte, err error) {
+func (s *sheet) next() (networks []netip.Prefix, row []byte, err error) {
 	for {
 		cells, err := s.reader.Read()
 		if quoting, ok := errors.AsType[*csv.ParseError](err); ok {
 			s.line = s.above + quoting.StartLine
-			return "", nil, errors.New(`a quote is out of place: put quotes around the whole value, and write "" for one inside it`)
+			return nil, nil, errors.New(`a quote is out of place: put quotes around the whole value, and write "" for one inside it`)
 		} else if err != nil {
-			return "", nil, err
+			return nil, nil, err
 		}
 		s.line, _ = s.reader.FieldPos(0)
 		s.line += s.above
@@ -107,10 +108,17 @@ func (s *sheet) isRemark(cells []string) bool {
 	return remark == "" || !hasAddress && !unicode.IsDigit(rune(remark[0]))
 }
 
-func (s *sheet) parseRow(cells []string) (network string, row []byte, err error) {
+func (s *sheet) parseRow(cells []string) (networks []netip.Prefix, row []byte, err error) {
 	atEnd := s.reader.InputOffset() == int64(len(s.text)) && !bytes.HasSuffix(s.text, []byte("\n"))
 	if atEnd && len(cells) < len(s.columns) {
-		return "", nil, fmt.Errorf("the file ends after %d of the %d columns: it may be cut short", len(cells), len(s.columns))
+		return nil, nil, fmt.Errorf("the file ends after %d of the %d columns: it may be cut short", len(cells), len(s.columns))
+	}
+	var network string
+	if i := slices.Index(s.columns, fieldNetwork); i < len(cells) {
+		network = cells[i]
+	}
+	if networks, err = parseNetwork(network); err != nil {
+		return nil, nil, err
 	}
 	s.facts.reset()
 	s.row = s.row[:0]
@@ -118,20 +126,18 @@ func (s *sheet) parseRow(cells []string) (network string, row []byte, err error)
 		switch {
 		case cell == "":
 		case i >= len(s.columns) || s.columns[i] == ignored && strings.TrimSpace(s.header[i]) == "" && i > 0:
-			return "", nil, fmt.Errorf("%q is in no named column: put quotes around a value that has a %q in it", cell, s.reader.Comma)
-		case s.columns[i] == fieldNetwork:
-			network = cell
-		case s.columns[i] != ignored:
+			return nil, nil, fmt.Errorf("%q is in no named column: put quotes around a value that has a %q in it", cell, s.reader.Comma)
+		case s.columns[i] != ignored && s.columns[i] != fieldNetwork:
 			if err := s.parseCell(s.columns[i], cell); err != nil {
-				return "", nil, fmt.Errorf("%s %q: %w", strings.TrimSpace(s.header[i]), cell, err)
+				return nil, nil, fmt.Errorf("%s %q: %w", strings.TrimSpace(s.header[i]), cell, err)
 			}
 		}
 	}
 	if s.facts.has.has(latitude) != s.facts.has.has(longitude) {
-		return "", nil, errors.New("a location needs both a latitude and a longitude")
+		return nil, nil, errors.New("a location needs both a latitude and a longitude")
 	}
 	s.row = append(s.row, 0)
-	return network, s.row, nil
+	return networks, s.row, nil
 }
 
 // parseCell undoes the ways in which people and spreadsheets spell a value, checks it, and adds it to the row.
@@ -153,6 +159,7 @@ func (s *sheet) parseCell(f field, cell string) error {
 		if i := strings.IndexAny(cell, ".,"); i > 0 && slices.Contains([]string{"0", "00"}, cell[i+1:]) {
 			cell = cell[:i]
 		}
+		cell = s.ungrouped(cell)
 	case flagFields.has(f):
 		cell = lower
 	case f == countryCode || f == continentCode || f == registeredCountry:
@@ -175,4 +182,14 @@ func firstOf(text string, parts ...string) string {
 		}
 	}
 	return ""
+}
+
+// ungrouped takes the thousands separators out of a number. A point, or a comma
+// where semicolons separate the cells, may be a decimal sign and so stays.
+func (s *sheet) ungrouped(number string) string {
+	groups := strings.FieldsFunc(number, func(r rune) bool { return unicode.IsSpace(r) || r == ',' && s.reader.Comma == ',' })
+	if len(groups) < 2 || slices.ContainsFunc(groups[1:], func(group string) bool { return len(group) != 3 }) {
+		return number
+	}
+	return strings.Join(groups, "")
 }

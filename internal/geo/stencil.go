@@ -2,7 +2,7 @@ package geo
 
 import "slices"
 
-// Written out, the places of a City file fill 90 MB. But they differ in little
+// Written out, the places of a City file would fill several times its size. But they differ in little
 // more than city, postal code and coordinates, so each is kept as those values
 // and a form, with holes for them, that it shares with the rest of its region:
 //

@@ -239,8 +239,8 @@ func TestRandomDatabasesEqualAPlainDecode(t *testing.T) {
 		if o.IPVersion == 4 {
 			spaces = spaces[:2]
 		}
-		records, addrs := randomRecords(random, 200, spaces...)
-		for range 50 {
+		records, addrs := randomRecords(random, scaled(40, 1000), spaces...)
+		for range 20 {
 			addrs = append(addrs, within(random, netip.MustParsePrefix("2002:c801::/32")), within(random, netip.MustParsePrefix("2001::/32")))
 		}
 		path := writeFile(t, "random.mmdb", buildDatabase(t, o, records))

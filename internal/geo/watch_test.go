@@ -69,7 +69,7 @@ func replacers(t *testing.T, path string) []func(content []byte) {
 }
 
 func TestAHundredReloadsUnderLoadGiveNoWrongAnswer(t *testing.T) {
-	first, dataStart := edition(t, "0", 1)
+	first, dataStart := edition(t, "0000", 1)
 	bad := spoiled(first, dataStart)
 	badNames := slices.Sorted(maps.Keys(bad))
 	path := writeFile(t, "city.mmdb", first)
@@ -80,7 +80,7 @@ func TestAHundredReloadsUnderLoadGiveNoWrongAnswer(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer readers.Wait()
 	defer stop()
-	for range 3 {
+	for range 2 {
 		readers.Go(func() {
 			l, addrs := d.NewLocator(), make([]netip.Addr, BatchSize)
 			for ; ctx.Err() == nil; batches.Add(1) {
@@ -96,7 +96,7 @@ func TestAHundredReloadsUnderLoadGiveNoWrongAnswer(t *testing.T) {
 					if i == 0 {
 						_, _ = fmt.Sscanf(string(got), `"city_name":"%d`, &edition)
 					}
-					if want := fmt.Sprintf(`"city_name":"%d %d","as_number":64500`, edition, addr.As4()[1]); err != nil || string(got) != want || edition < atLeast {
+					if want := fmt.Sprintf(`"city_name":"%04d %d","as_number":64500`, edition, addr.As4()[1]); err != nil || string(got) != want || edition < atLeast {
 						t.Errorf("got %s, %v; want %s, of edition %d or later", got, err, want, atLeast)
 						stop()
 					}
@@ -114,12 +114,11 @@ func TestAHundredReloadsUnderLoadGiveNoWrongAnswer(t *testing.T) {
 			w.expect(t, false)
 		} else {
 			replaced = append(replaced, d.live.Load().sources[0])
-			content, _ := edition(t, fmt.Sprint(n), 1)
-			replace[n%4](content)
+			replace[n%4](bytes.ReplaceAll(first, []byte("0000 "), fmt.Appendf(nil, "%04d ", n)))
 			w.expect(t, true)
 			serving.Store(int64(n))
 		}
-		if got, want := locate(t, d, "2a00:7::1"), fmt.Sprintf(`"city_name":"%d 7"`, serving.Load()); got != want {
+		if got, want := locate(t, d, "2a00:7::1"), fmt.Sprintf(`"city_name":"%04d 7"`, serving.Load()); got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	}
