@@ -21,7 +21,8 @@ func runPipe(ctx context.Context, c console) error {
 		return err
 	}
 	var env config.Env
-	o.Event = env.Event()
+	o.Event, o.Routes = env.Event(), env.Routes()
+	o.InputTopic, o.OutputTopic = env.PipeTopics()
 	geoOptions, log := env.Geo(), env.Logger(c.stderr)
 	if err := env.Err(); err != nil {
 		return err
@@ -31,6 +32,9 @@ func runPipe(ctx context.Context, c console) error {
 		return err
 	}
 	defer dbs.Close()
+	if err := o.Routes.CheckGeo(o.Event.GeoField, dbs.Names()); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go dbs.Watch(ctx, log, func(bool) {})

@@ -44,6 +44,14 @@ func (e *Env) Event() enrich.Options {
 	return o
 }
 
+// PipeTopics names the topics that pipe stands in for, and asks nothing of the other Kafka settings.
+func (e *Env) PipeTopics() (input, output string) {
+	if inputs := e.InputTopics(""); len(inputs) > 0 {
+		input = inputs[0]
+	}
+	return input, e.topic(read[serviceSettings](e).OutputTopic)
+}
+
 func (e *Env) eventFields(s setting) []string {
 	fields := s.list()
 	if len(fields) == 0 {

@@ -14,7 +14,7 @@ import (
 
 // Summary counts the events of a run.
 type Summary struct {
-	Events, Bad, Dropped int
+	Events, Bad int
 	// Whole is set if a file starts like one JSON document instead of one for each line.
 	Whole bool
 }
@@ -51,7 +51,7 @@ func (o *output) write(w *worker) error {
 	}
 	o.text = o.text[:0]
 	for _, f := range w.faults {
-		o.text = fmt.Appendf(o.text, "%s: line %d: %s: %s\n", w.file, o.line+f.line, f.reject.Code, f.reject.Detail)
+		o.text = fmt.Appendf(o.text, "%s: line %d: %v\n", w.file, o.line+f.line, f.reject)
 	}
 	o.line += w.lines
 	o.summary.Events += len(w.events)
@@ -59,7 +59,6 @@ func (o *output) write(w *worker) error {
 		o.summary.Events++
 	}
 	o.summary.Bad += len(w.faults)
-	o.summary.Dropped += w.dropped
 
 	// A report or a bar that cannot be written is no reason to stop the events.
 	if len(o.text) > 0 {

@@ -12,20 +12,20 @@ import (
 
 	"enricher/internal/enrich"
 	"enricher/internal/geo"
-	"enricher/internal/record"
+	"enricher/internal/rules"
 )
-
-// Router says which topic an enriched event would go to, if it is kept at all.
-type Router func(event *record.Record) (topic string, keep bool, reject *record.Reject)
 
 // Options say what to read and how to write it.
 type Options struct {
-	Files     []string // plain or gzip; "-" or none is Stdin
-	Event     enrich.Options
-	NewRouter func() Router // called once for each goroutine; may be nil
-	Keys      bool          // put the key and a tab before each event
-	Topics    bool          // and before that, the topic and a tab
-	Progress  bool          // show a bar on Stderr
+	Files    []string // plain or gzip; "-" or none is Stdin
+	Event    enrich.Options
+	Routes   rules.Routes
+	Keys     bool // put the key and a tab before each event
+	Topics   bool // and before that, the topic and a tab
+	Progress bool // show a bar on Stderr
+
+	InputTopic  string // what routes see as $topic
+	OutputTopic string // where an event that matches no route would go
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -55,9 +55,7 @@ func Run(ctx context.Context, o Options, dbs *geo.Databases) (Summary, error) {
 		if workers[i].enricher, err = enrich.New(o.Event, dbs); err != nil {
 			return Summary{}, err
 		}
-		if o.NewRouter != nil {
-			workers[i].route = o.NewRouter()
-		}
+		workers[i].router = o.Routes.NewRouter()
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range workers {

@@ -9,6 +9,7 @@ import (
 	"enricher/internal/geo"
 	"enricher/internal/jsonscan"
 	"enricher/internal/record"
+	"enricher/internal/rules"
 )
 
 // fault is a bad line, counted from 1 within its block.
@@ -21,21 +22,20 @@ type fault struct {
 type worker struct {
 	options  *Options
 	enricher *enrich.Enricher
-	route    Router
+	router   *rules.Router
 
 	block
-	events  []record.Record // with the line as Offset
-	lines   int
-	out     []byte
-	faults  []fault
-	dropped int
+	events []record.Record // with the line as Offset
+	lines  int
+	out    []byte
+	faults []fault
 }
 
 func (w *worker) enrichBlock() error {
 	if cap(w.out) > 16*blockSize {
 		w.out = nil
 	}
-	w.events, w.out, w.faults, w.lines, w.dropped = w.events[:0], w.out[:0], w.faults[:0], 0, 0
+	w.events, w.out, w.faults, w.lines = w.events[:0], w.out[:0], w.faults[:0], 0
 	if w.overlong {
 		w.lines++
 		w.faults = append(w.faults, fault{w.lines, enrich.TooLarge()})
@@ -50,16 +50,17 @@ func (w *worker) enrichBlock() error {
 }
 
 func (w *worker) emit(i int, out *record.Record, _ geo.Status, reject *record.Reject) {
-	topic, keep := "", true
-	if reject == nil && w.route != nil {
-		topic, keep, reject = w.route(out)
+	topic := w.options.OutputTopic
+	if routes := w.options.Routes; reject == nil && len(routes) > 0 {
+		var route int
+		if route, reject = w.router.Choose(w.options.InputTopic, out); reject == nil && route < len(routes) {
+			if topic = routes[route].Topic; topic == rules.Drop {
+				return
+			}
+		}
 	}
-	switch {
-	case reject != nil:
+	if reject != nil {
 		w.faults = append(w.faults, fault{int(w.events[i].Offset), reject})
-		return
-	case !keep:
-		w.dropped++
 		return
 	}
 	if w.options.Topics {

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestEventSettingsAsPeopleTypeThem(t *testing.T) {
+	keyFile := filepath.Join(t.TempDir(), "key")
+	if err := os.WriteFile(keyFile, []byte("k\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	e := setEnv(t, "ENRICHER_IP_FIELDS= a.$ip , Header:X-Real-IP,", "ENRICHER_KEY_FIELDS=None", "ENRICHER_KEY_FORMAT=Int64", "ENRICHER_GEO_FIELD= . ",
+		"ENRICHER_TRUSTED_PROXIES=10.1.2.3/8, 2001:db8::1\n::ffff:192.0.2.0/120", "ENRICHER_IP_PRIVACY=Hash", "ENRICHER_IP_HASH_KEY_FILE="+keyFile)
+	got := fmt.Sprint(e.Event())
+	if want := "{[a.$ip Header:X-Real-IP] [] int64 . [10.0.0.0/8 2001:db8::1/128 192.0.2.0/24] hash [107]}"; got != want || e.Err() != nil {
+		t.Errorf("got %s, %v, want %s", got, e.Err(), want)
+	}
+}
+
+func TestEventSettingsThatAreRefused(t *testing.T) {
+	for settings, want := range map[string]string{
+		"IP_FIELDS=,":                          "must list at least one path",
+		"IP_FIELDS=a..b":                       `"a..b" is no path`,
+		"IP_FIELDS=$.ip":                       `"$.ip" is no path`,
+		"IP_FIELDS=[client][ip]":               `"[client][ip]" is no path`,
+		`IP_FIELDS="ip"`:                       `"\"ip\"" is no path`,
+		"IP_FIELDS=ip;client_ip":               `"ip;client_ip" is no path`,
+		"IP_FIELDS=header:":                    "must be followed by a name",
+		"KEY_FIELDS=a.b.c.d.e.f.g.h.i.j.k.l.m": "more than 12 names",
+		"KEY_FORMAT=long":                      "must be one of string, int32, int64",
+		"GEO_FIELD=a,b":                        "must be one path",
+		"GEO_FIELD=.geo":                       `".geo" is no path`,
+		"TRUSTED_PROXIES=10.0.0.0/33":          `"10.0.0.0/33" must be an address or a CIDR range`,
+		"IP_PRIVACY=":                          "ENRICHER_IP_PRIVACY: is set but empty",
+		"IP_PRIVACY=mask":                      "must be one of keep, truncate, hash, drop",
+		"IP_PRIVACY=hash":                      "ENRICHER_IP_HASH_KEY: must be set",
+		"IP_HASH_KEY=s3cret":                   "ENRICHER_IP_PRIVACY: is not set, though a hash key is",
+		"IP_PRIVACY=drop GEO_ATTRIBUTES=status,net=Network": "cannot be combined with the network attribute",
+	} {
+		t.Run(settings, func(t *testing.T) {
+			e := setEnv(t, strings.Fields(prefix+strings.ReplaceAll(settings, " ", " "+prefix))...)
+			e.Event()
+			if got := fmt.Sprint(e.Err()); !strings.Contains(got, want) || strings.Contains(got, "s3cret") || strings.Contains(got, "\n") {
+				t.Errorf("got %s, want only %s", got, want)
+			}
+		})
+	}
+}
