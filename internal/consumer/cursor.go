@@ -25,13 +25,14 @@ type Cursor struct {
 	// Paused holds back further fetches. What is already on its way is still delivered.
 	Paused bool
 
-	ahead    int64 // where the next fetch starts: past the batches that are being handed on
-	epoch    int32 // the leader epoch that goes with ahead
-	end      int64 // the last stable offset, or Never while it is unknown
-	topicID  [16]byte
-	fetching bool
-	served   int // when it last got data, on the stream's clock
-	failure  failure
+	ahead      int64 // where the next fetch starts: past the batches that are being handed on
+	epoch      int32 // the leader epoch that goes with ahead
+	end        int64 // the last stable offset, or Never while it is unknown
+	topicID    [16]byte
+	fetching   bool
+	batchBytes int // the size of its last batch: a fetch with less room for it would bring nothing
+	served     int // when it last got data, on the stream's clock
+	failure    failure
 }
 
 // NewCursor reads p from a position, with no end.
@@ -66,14 +67,14 @@ func (c *Cursor) seek(to cluster.Position) { c.Position, c.ahead, c.epoch = to, 
 
 // skim moves the next fetch past the whole batches in data, by their headers alone.
 // A fault in them is left for read to find.
-func (c *Cursor) skim(data []byte) {
+func (c *Cursor) skim(data []byte) (moved bool) {
 	for {
 		batch, rest, _ := record.Cut(data)
 		if batch == nil {
-			return
+			return moved
 		}
 		if data = rest; batch.End() > c.ahead {
-			c.ahead, c.epoch = batch.End(), batch.LeaderEpoch()
+			c.ahead, c.epoch, c.batchBytes, moved = batch.End(), batch.LeaderEpoch(), len(batch), true
 		}
 	}
 }

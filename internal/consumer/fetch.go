@@ -86,7 +86,7 @@ func (f *Fetch) add(c *Cursor, maxBytes int, leader cluster.Leader, leaderless e
 		r.Topics = append(r.Topics, kmsg.FetchRequestTopic{Topic: c.Topic})
 	}
 	topic, p := &r.Topics[len(r.Topics)-1], kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.PartitionMaxBytes, p.CurrentLeaderEpoch = c.ID, int32(maxBytes), leader.Epoch
+	p.Partition, p.PartitionMaxBytes, p.CurrentLeaderEpoch = c.ID, int32(max(maxBytes, c.batchBytes*5/4)), leader.Epoch
 	p.FetchOffset, p.LastFetchedEpoch = c.ahead, c.epoch
 	topic.Partitions = append(topic.Partitions, p)
 }

@@ -79,9 +79,10 @@ func (s *Stream) Deliver(f *Fetch, handle Handler) error {
 		if err := s.accept(f, p); err != nil {
 			s.fail(p.cursor, err)
 		} else if p.answer != nil && len(p.answer.RecordBatches) > 0 {
-			s.clock++
-			s.flowing[f.leader], p.cursor.served, ready = true, s.clock, append(ready, p)
-			p.cursor.skim(p.answer.RecordBatches)
+			if ready = append(ready, p); p.cursor.skim(p.answer.RecordBatches) {
+				s.clock++
+				s.flowing[f.leader], p.cursor.served = true, s.clock
+			}
 		} else if p.answer != nil {
 			p.cursor.recovered(true)
 		}
