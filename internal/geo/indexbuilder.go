@@ -3,48 +3,41 @@ package geo
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"math/bits"
 	"sync"
 )
 
-// newIndex reads all of a tree, and so checks its every link. In a map of the
-// data for each family, it sets the bit of each offset that a link points to.
-func newIndex(t *tree, marks [2][]uint64) (*index, error) {
+// newIndex reads all of a tree, the two families side by side, and so checks
+// its every link. In records it sets the bit of each offset that one points to.
+func newIndex(t *tree, records bitmap) (_ *index, err error) {
 	// A tree node takes at most four words, unless several links lead to it.
 	room := min(4*int(t.nodeCount)+1<<20, leaf/2)
-	memory, err := reserve(2 * room * 4)
-	if err != nil {
+	x := &index{roots: [2]uint32{leaf | noRecord, leaf | noRecord}}
+	if x.memory, err = reserve(2 * room * 4); err != nil {
 		return nil, err
 	}
-	x := &index{memory: memory, words: view[uint32](memory), roots: [2]uint32{leaf | noRecord, leaf | noRecord}}
+	x.words = view[uint32](x.memory)
+	v4 := &indexBuilder{tree: *t, words: x.words[:room], records: records, visited: newBitmap(t.nodeCount)}
+	v6 := &indexBuilder{tree: *t, words: x.words, used: room, records: make(bitmap, len(records)), visited: newBitmap(t.nodeCount)}
 	var (
-		builders sync.WaitGroup
-		errs     [2]error
+		other      sync.WaitGroup
+		err4, err6 error
 	)
-	build := func(family int, root, ipv4 uint32, bitsLeft int) {
-		builders.Go(func() {
-			b := indexBuilder{tree: *t, words: x.words[:(family+1)*room], used: family * room, marks: marks[family], ipv4: ipv4}
-			errs[family] = CatchTruncation(func() error {
-				x.roots[family] = b.link(root, bitsLeft)
-				if b.err != nil {
-					return damaged(b.err)
-				}
-				return nil
-			})
-		})
-	}
-	var ipv4 uint32
 	if t.hasIPv6 {
-		ipv4, _ = t.descend(make([]byte, 12), 96) // IPv4 is ::/96
-		if ipv4 == 0 {
-			x.close()
-			return nil, damaged(errBrokenLink)
-		}
-		build(1, 0, ipv4, 128)
+		v6.stopAt = t.ipv4
+		other.Go(func() { x.roots[1], err6 = v6.build(0, 128) })
 	}
-	build(0, ipv4, 0, 32)
-	builders.Wait()
-	if err := cmp.Or(errs[0], errs[1]); err != nil {
+	x.roots[0], err4 = v4.build(t.ipv4, 32)
+	other.Wait()
+
+	records.add(v6.records)
+	v4.visited.add(v6.visited)
+	// A writer may share branches, or leave some unused. Both at once is a piece of the file in the wrong place.
+	if reached := v4.visited.count(); reached < int(t.nodeCount) && reached < v4.visits+v6.visits {
+		err = damaged(errors.New("a part of its search tree is out of place"))
+	}
+	if err = cmp.Or(err4, err6, err); err != nil {
 		x.close()
 		return nil, err
 	}
@@ -54,48 +47,65 @@ func newIndex(t *tree, marks [2][]uint64) (*index, error) {
 // An indexBuilder writes one family's nodes, each after those below it.
 type indexBuilder struct {
 	tree
-	words []uint32
-	used  int
-	marks []uint64
-	ipv4  uint32 // the tree's link to IPv4, while IPv6 is built
-	err   error
+	words   []uint32
+	used    int
+	stopAt  uint32 // the tree's link to IPv4, while IPv6 is built
+	records bitmap // of data offsets
+	visited bitmap // of the tree's nodes
+	visits  int
+	err     error
 }
 
-// link returns the index's link for a node of the tree, or for whatever else stands at the top of IPv4.
-func (b *indexBuilder) link(node uint32, bitsLeft int) uint32 {
-	if node >= b.nodeCount {
-		return b.leaf(node)
-	}
+func (b *indexBuilder) build(top uint32, addressBits int) (root uint32, err error) {
+	err = CatchTruncation(func() error {
+		if top >= b.nodeCount {
+			root = b.leaf(top)
+		} else {
+			root = b.node(top, addressBits)
+		}
+		if b.err != nil {
+			return damaged(b.err)
+		}
+		return nil
+	})
+	return root, err
+}
+
+// node writes the index's node for a node of the tree, and returns its position.
+// It visits the next levels of the tree from left to right, without recursion.
+func (b *indexBuilder) node(link uint32, bitsLeft int) uint32 {
 	var (
 		links   [1 << stride]uint32
 		n       int
 		starts  uint64
-		waiting [stride + 2]uint32 // right-hand links still to visit, by their width's logarithm
+		waiting [stride]uint32 // right-hand links still to visit, by level
 	)
-	link, level := node, stride
+	level := stride // link stands for 1<<level branches
 	for branch := 0; ; {
-		for level > 0 && (level == stride || b.isNode(link) && link != b.ipv4) {
+		for level > 0 && (level == stride || b.isNode(link) && link != b.stopAt) {
 			if bitsLeft <= stride-level {
 				return b.fail("its search tree is deeper than an address is long")
 			}
+			b.visited.set(link)
+			b.visits++
 			level--
-			link, waiting[level&7] = b.links(link)
+			link, waiting[level] = b.links(link)
 		}
 		switch {
 		case !b.isNode(link):
 			link = b.leaf(link)
-		case link == b.ipv4:
+		case link == b.stopAt:
 			link = leaf | toIPv4
 		case b.err == nil:
-			link = b.link(link, bitsLeft-stride)
+			link = b.node(link, bitsLeft-stride)
 		}
-		links[n%len(links)], starts = link, starts|1<<(branch&63)
+		links[n], starts = link, starts|1<<(branch&63)
 		n++
 		if branch += 1 << (level & 7); branch == len(links) {
 			break
 		}
 		level = bits.TrailingZeros(uint(branch))
-		link = waiting[level&7]
+		link = waiting[level]
 	}
 	position := b.used
 	if position+2+n > len(b.words) {
@@ -109,7 +119,7 @@ func (b *indexBuilder) link(node uint32, bitsLeft int) uint32 {
 func (b *indexBuilder) leaf(link uint32) uint32 {
 	ref := b.ref(link)
 	if ref < brokenLink {
-		b.marks[ref/64] |= 1 << (ref % 64)
+		b.records.set(ref)
 	} else if ref == brokenLink {
 		b.err = errBrokenLink
 	}
@@ -119,4 +129,36 @@ func (b *indexBuilder) leaf(link uint32) uint32 {
 func (b *indexBuilder) fail(problem string) uint32 {
 	b.err = errors.New(problem)
 	return leaf | brokenLink
+}
+
+// A bitmap is a set of numbers below a limit.
+type bitmap []uint64
+
+func newBitmap(limit uint32) bitmap { return make(bitmap, limit/64+1) }
+
+func (m bitmap) set(n uint32) { m[n/64] |= 1 << (n % 64) }
+
+func (m bitmap) add(other bitmap) {
+	for i, word := range other {
+		m[i] |= word
+	}
+}
+
+func (m bitmap) count() (n int) {
+	for _, word := range m {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
+
+func (m bitmap) all() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for i, word := range m {
+			for ; word != 0; word &= word - 1 {
+				if !yield(uint32(i*64 + bits.TrailingZeros64(word))) {
+					return
+				}
+			}
+		}
+	}
 }

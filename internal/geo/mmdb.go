@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/bits"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/oschwald/maxminddb-golang/v2"
 	"github.com/oschwald/maxminddb-golang/v2/mmdbdata"
+	"golang.org/x/sys/unix"
 )
 
 // care is how much time can be spent on opening a file. Whatever is not checked
@@ -66,7 +66,7 @@ func openDatabase(path string, locales []string, c care) (s *source, err error) 
 	s = &source{records: db}
 	err = CatchTruncation(func() error { return db.inspect(mapped, s) })
 	if err == nil && c != glance {
-		s.recordCount, err = db.detach(file, mapped.tree, c)
+		s.recordCount, err = db.detach(file, mapped, c)
 	}
 	if err != nil {
 		db.close()
@@ -163,19 +163,15 @@ func (db *mmdb) survey(t *tree, spots, nodesPerSpot uint32) (holds fieldSet, err
 // On the way it looks for what a broken download or two writers leave: holes,
 // noise and parts of different files. The library's Verify takes seconds for a
 // City file, and refuses sound ones for their metadata.
-func (db *mmdb) detach(file *os.File, t *tree, c care) (recordCount int, err error) {
-	n := int(t.dataSize/64 + 1)
-	memory, err := reserve(2 * n * 8)
+func (db *mmdb) detach(file *os.File, t *mappedTree, c care) (recordCount int, err error) {
+	// The pages that the survey has touched would add to the peak of memory.
+	_ = unix.Madvise(t.image, unix.MADV_DONTNEED)
+	records := newBitmap(t.dataSize)
+	index, err := newIndex(t.tree, records)
 	if err != nil {
 		return 0, err
 	}
-	defer unmap(memory)
-	marks := [2][]uint64{view[uint64](memory)[:n], view[uint64](memory)[n:]}
-	index, err := newIndex(t, marks)
-	if err != nil {
-		return 0, err
-	}
-	db.finder.close() // before the copy, to keep the peak of memory low
+	t.close() // before the copy, for the same reason
 	db.finder = index
 	if db.memory, err = copyOf(file, len(t.nodes), int(t.dataSize)); err != nil {
 		return 0, err
@@ -183,17 +179,14 @@ func (db *mmdb) detach(file *os.File, t *tree, c care) (recordCount int, err err
 	db.data = mmdbdata.NewDecoder(db.memory, 0)
 
 	var p facts
-	for i := range n {
-		for word := marks[0][i] | marks[1][i]; word != 0; word &= word - 1 {
-			recordCount++
-			if ref := uint32(i*64 + bits.TrailingZeros64(word)); c == thorough || !db.startsMap(ref) {
-				if err := db.read(ref, &p); err != nil {
-					return 0, damaged(err)
-				}
+	for ref := range records.all() {
+		if c == thorough || !db.startsMap(ref) {
+			if err := db.read(ref, &p); err != nil {
+				return 0, damaged(err)
 			}
 		}
 	}
-	return recordCount, nil
+	return records.count(), nil
 }
 
 func (db *mmdb) startsMap(ref uint32) bool {

@@ -51,21 +51,22 @@ func spoiled(file []byte, dataStart int) map[string]struct {
 		content []byte
 		message string
 	}{
-		"empty":                 {nil, "it is empty"},
-		"cut in the tree":       {file[:dataStart/2], "cut short"},
-		"cut in the data":       {file[:dataStart+500], "cut short"},
-		"cut in the metadata":   {file[:len(file)-20], "damaged"},
-		"a piece is missing":    {slices.Concat(file[:dataStart+300], file[dataStart+701:]), "damaged"},
-		"a piece is repeated":   {slices.Concat(file[:1000], file[500:]), "damaged"},
-		"a hole in the tree":    {with(dataStart/2, make([]byte, 200)), "damaged"},
-		"a hole at the start":   {with(0, make([]byte, 200)), "damaged"},
-		"a hole in the data":    {with(dataStart+500, make([]byte, 200)), "damaged"},
-		"noise in the tree":     {with(dataStart/2, noise), "damaged"},
-		"noise in the data":     {with(dataStart+500, noise), "damaged"},
-		"a loop in the tree":    {with(7, []byte{0, 0, 1, 0, 0, 0, 1}), "damaged"},
-		"a name is not text":    {with(bytes.Index(file, []byte(" 200")), []byte{0xff}), "not text"},
-		"an error page":         {[]byte("<html>Invalid license key</html>"), "not in the MaxMind DB format"},
-		"a download not opened": {slices.Concat([]byte("\x1f\x8b\x08"), file), "unpack"},
+		"empty":                            {nil, "it is empty"},
+		"cut in the tree":                  {file[:dataStart/2], "cut short"},
+		"cut in the data":                  {file[:dataStart+500], "cut short"},
+		"cut in the metadata":              {file[:len(file)-20], "damaged"},
+		"a piece is missing":               {slices.Concat(file[:dataStart+300], file[dataStart+701:]), "damaged"},
+		"a piece is repeated":              {slices.Concat(file[:1000], file[500:]), "damaged"},
+		"a hole in the tree":               {with(dataStart/2, make([]byte, 200)), "damaged"},
+		"a hole at the start":              {with(0, make([]byte, 200)), "damaged"},
+		"a hole in the data":               {with(dataStart+500, make([]byte, 200)), "damaged"},
+		"noise in the tree":                {with(dataStart/2, noise), "damaged"},
+		"noise in the data":                {with(dataStart+500, noise), "damaged"},
+		"a piece of the tree out of place": {with(7*250, file[7*300:7*310]), "out of place"},
+		"a loop in the tree":               {with(7, []byte{0, 0, 1, 0, 0, 0, 1}), "damaged"},
+		"a name is not text":               {with(bytes.Index(file, []byte(" 200")), []byte{0xff}), "not text"},
+		"an error page":                    {[]byte("<html>Invalid license key</html>"), "not in the MaxMind DB format"},
+		"a download not opened":            {slices.Concat([]byte("\x1f\x8b\x08"), file), "unpack"},
 	}
 }
 
@@ -83,6 +84,9 @@ func TestSpoiledFilesAreRefusedWithTheCause(t *testing.T) {
 func TestSpoiledLargeFilesNeverAnswerWrongly(t *testing.T) {
 	for name, c := range spoiled(edition(t, "A", 5000)) {
 		for _, care := range []care{glance, startUp, thorough} {
+			if care == glance && c.message == "out of place" {
+				continue // only the whole tree shows it
+			}
 			d, err := open(Options{Files: []string{writeFile(t, "bad.mmdb", c.content)}}, care)
 			if err != nil {
 				continue

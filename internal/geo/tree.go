@@ -20,6 +20,7 @@ type tree struct {
 	dataSize  uint32
 	format    nodeFormat
 	hasIPv6   bool
+	ipv4      uint32 // the link at which IPv4 starts
 }
 
 // separatorSize is the number of zero bytes between the tree and the data.
@@ -45,7 +46,13 @@ func newTree(image []byte, m maxminddb.Metadata) (*tree, error) {
 		return nil, errors.New("its search tree does not end where its metadata says")
 	}
 	nodes := image[:size+separatorSize]
-	return &tree{nodes, uint32(m.NodeCount), uint32(len(image) - len(nodes)), format, m.IPVersion == 6}, nil
+	t := &tree{nodes: nodes, nodeCount: uint32(m.NodeCount), dataSize: uint32(len(image) - len(nodes)), format: format}
+	if t.hasIPv6 = m.IPVersion == 6; t.hasIPv6 {
+		if t.ipv4, _ = t.descend(make([]byte, 96/8)); t.ipv4 == 0 { // IPv4 is ::/96
+			return nil, errBrokenLink
+		}
+	}
+	return t, nil
 }
 
 func (t *tree) links(node uint32) (left, right uint32) {
@@ -77,9 +84,9 @@ func (t *tree) ref(link uint32) uint32 {
 	return brokenLink
 }
 
-// descend follows the first n bits of address from the root. It returns where they lead and how many it took.
-func (t *tree) descend(address []byte, n int) (link uint32, depth int) {
-	for ; depth < n && (depth == 0 || t.isNode(link)); depth++ {
+// descend follows the bits of address from the root. It returns where they lead and how many it took.
+func (t *tree) descend(address []byte) (link uint32, depth int) {
+	for ; depth < 8*len(address) && (depth == 0 || t.isNode(link)); depth++ {
 		left, right := t.links(link)
 		if link = left; address[depth/8]<<(depth%8) >= 0x80 {
 			link = right
@@ -108,7 +115,7 @@ func (t *mappedTree) findOne(addr netip.Addr) (ref uint32, depth int) {
 	if t.hasIPv6 {
 		address = append(make([]byte, 16-len(address)), address...)
 	}
-	link, depth := t.descend(address, 8*len(address))
+	link, depth := t.descend(address)
 	return t.ref(link), max(0, depth-8*len(address)+addr.BitLen())
 }
 
