@@ -87,7 +87,6 @@ func (b *indexBuilder) node(link uint32, bitsLeft int) uint32 {
 				return b.fail("its search tree is deeper than an address is long")
 			}
 			b.visited.set(link)
-			b.visits++
 			level--
 			link, waiting[level] = b.links(link)
 		}
@@ -112,6 +111,7 @@ func (b *indexBuilder) node(link uint32, bitsLeft int) uint32 {
 		return b.fail("the branches of its search tree run together")
 	}
 	b.words[position], b.words[position+1] = uint32(starts), uint32(starts>>32)
+	b.visits += n - 1
 	b.used += 2 + copy(b.words[position+2:], links[:n])
 	return uint32(position)
 }
