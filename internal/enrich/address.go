@@ -2,6 +2,7 @@ package enrich
 
 import (
 	"bytes"
+	"encoding/binary"
 	"net/netip"
 
 	"enricher/internal/geo"
@@ -142,6 +143,14 @@ func readIPv6(text []byte) (netip.Addr, int) {
 
 // readGroup reads up to four hex digits at text[i].
 func readGroup(text []byte, i int) (group uint32, end int) {
+	if i+4 <= len(text) { // most groups are full, and this takes one branch for the four
+		if g := (*[4]byte)(text[i : i+4]); hexBit(g[0])&hexBit(g[1])&hexBit(g[2])&hexBit(g[3]) != 0 {
+			w := binary.BigEndian.Uint32(g[:])
+			w = w&0x0f0f0f0f + w>>6&0x01010101*9
+			w = (w | w>>4) & 0x00ff00ff
+			return (w | w>>8) & 0xffff, i + 4
+		}
+	}
 	for end = i; end < i+4 && isHex(at(text, end)); end++ {
 		group = group<<4 | uint32(hexValue(text[end]))
 	}
@@ -151,8 +160,10 @@ func readGroup(text []byte, i int) (group uint32, end int) {
 func isDigit(c byte) bool  { return c-'0' <= 9 }
 func isLetter(c byte) bool { return (c|0x20)-'a' <= 'z'-'a' }
 
-// isHex takes no branch that depends on whether c is a digit or a letter.
-func isHex(c byte) bool { return uint64(0x3ff|0x3f<<('A'-'0')|0x3f<<('a'-'0'))>>(c-'0')&1 != 0 }
+func isHex(c byte) bool { return hexBit(c) != 0 }
+
+// hexBit takes no branch that depends on whether c is a digit or a letter.
+func hexBit(c byte) uint64 { return uint64(0x3ff|0x3f<<('A'-'0')|0x3f<<('a'-'0')) >> (c - '0') & 1 }
 
 func hexValue(c byte) byte { return c&15 + c>>6*9 }
 

@@ -33,7 +33,9 @@ type Enricher struct {
 	keyFormat KeyFormat
 	proxies   *netipx.IPSet // nil if there are none
 	target    target
-	masker    *masker // nil if addresses are kept
+
+	masker      *masker // nil if addresses are kept
+	keyInListed bool    // masking the ipFields may change the key
 
 	plans [geo.BatchSize]plan
 	addrs [geo.BatchSize]netip.Addr // zero where no address won
@@ -58,6 +60,7 @@ func New(o Options, dbs *geo.Databases) (*Enricher, error) {
 	e.ipFields = paths.fields(o.IPFields)
 	e.ipPaths = int32(len(paths))
 	e.keyFields = paths.fields(o.KeyFields)
+	e.keyInListed = anyWithin(o.KeyFields, o.IPFields)
 	e.target = newTarget(o.GeoField, dbs.Names(), &paths)
 
 	var err error
@@ -89,7 +92,9 @@ func (e *Enricher) Each(in []record.Record, emit Emit) (err error) {
 	if cap(e.arena)+cap(e.text)+cap(e.out) > keptBytes {
 		e.arena, e.text, e.out = nil, nil, nil
 	}
-	clear(e.plans[:min(len(in), len(e.plans))]) // they would pin the caller's buffers
+	for i := range min(len(in), len(e.plans)) {
+		e.plans[i].Record = record.Record{} // it would pin the caller's buffer
+	}
 	return err
 }
 

@@ -159,7 +159,7 @@ func TestNoAllocationForAnEvent(t *testing.T) {
 	path := samplePath(t)
 	dbs := openDatabase(t, path)
 	in, _ := simulated(t, path, simulate.Segment, 100, asIs)
-	in = append(in, event(`{"geo":1,"ip":["bad","x:y"],"user_id":"\u00e9","url":"a%20b"}`))
+	in = append(in, event(`{"geo":1,"ip":["bad","x:y"],"user_id":"\u00e9","url":"a%20b"}`, "X-Forwarded-For=1.1.1.1", "a=1.1.1.1"))
 	for _, privacy := range []Privacy{Keep, Truncate, Hash, Drop} {
 		o := usual()
 		o.Privacy = privacy

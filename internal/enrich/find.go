@@ -31,41 +31,48 @@ func findAddresses(text []byte, take func(match) bool) {
 	}
 }
 
-// nextSeparator returns the first offset from i on that may end the first part
-// of an address: a dot or dash between digits, or a colon that has none of
-// JSON's quotes around it.
+// nextSeparator returns the first offset from i on that may end the first part of an address.
 func nextSeparator(text []byte, i int) int {
-	const ones = 0x0101010101010101
-	for i < len(text) {
-		if c, next := text[i], at(text, i+1); c == ':' && (next == ':' || isHex(next) && isHex(at(text, i-1))) ||
-			(c == '.' || c == '-') && isDigit(next) && isDigit(at(text, i-1)) {
-			return i
-		}
-		// Eight bytes at a time, skip to one that could pass that test.
-		for i++; i <= len(text)-9; i += 8 {
-			window := text[i-1 : i+9]
-			before, w, after := binary.LittleEndian.Uint64(window), binary.LittleEndian.Uint64(window[1:]), binary.LittleEndian.Uint64(window[2:])
-			amidDigits := ((before ^ 0x30*ones) | (after ^ 0x30*ones)) & (0xf0 * ones)
-			dotOrDash := isZero((w^'.'*ones)|amidDigits) | isZero((w^'-'*ones)|amidDigits)
-			colon := isZero(w^':'*ones) &^ (isZero(before^'"'*ones) &^ isZero(after^':'*ones))
-			if found := dotOrDash | colon; found != 0 {
-				i += bits.TrailingZeros64(found) >> 3
-				break
+	for ; i < len(text); i = skipWords(text, i+1) {
+		switch before, after := at(text, i-1), at(text, i+1); text[i] {
+		case ':':
+			if after == ':' || isHex(before) && isHex(after) {
+				return i
+			}
+		case '.', '-':
+			if isDigit(before) && isDigit(after) {
+				return i
 			}
 		}
 	}
 	return len(text)
 }
 
-// isZero sets the top bit of each byte of w that is zero, and no other.
-func isZero(w uint64) uint64 {
-	const low = 0x7f7f7f7f7f7f7f7f
-	return ^((w&low + low) | w | low)
+// skipWords goes eight bytes at a time to one that might pass nextSeparator's
+// test. Each mask has its answer in the top bit of each byte.
+func skipWords(text []byte, i int) int {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	for ; i <= len(text)-9; i += 8 {
+		window := (*[10]byte)(text[i-1 : i+9])
+		before, w, after := binary.LittleEndian.Uint64(window[0:]), binary.LittleEndian.Uint64(window[1:])&low, binary.LittleEndian.Uint64(window[2:])
+		dashOrDot := (w + (0x80-'-')*ones) &^ (w + (0x80-'/')*ones)
+		amidDigits := (before & after) << 3 &^ ((before | after) << 1) // digits have bit 4 and lack bit 6
+		noColon := (w ^ ':'*ones) + low
+		inGroups := before<<3 | before<<1 | ^((after&low ^ ':'*ones) + low) // JSON's own colons follow a quote, which has neither
+		if found := (dashOrDot&amidDigits | inGroups&^noColon) & (0x80 * ones); found != 0 {
+			return i + bits.TrailingZeros64(found)>>3
+		}
+	}
+	return i
 }
 
 // ipv4 tries the address whose first separator is at text[i].
 func (f *finder) ipv4(i int, take func(match) bool) {
 	text, separator := f.text, f.text[i]
+	last, ok := lastPart(text, i)
+	if !ok {
+		return
+	}
 	start := i
 	for start > max(i-3, f.taken) && isDigit(text[start-1]) {
 		start--
@@ -77,8 +84,7 @@ func (f *finder) ipv4(i int, take func(match) bool) {
 		return
 	}
 	// It may have run together with a number, such as a timestamp.
-	last, ok := lastPart(text, i)
-	for ; ok && separator == '.' && start < i; start++ {
+	for ; separator == '.' && start < i; start++ {
 		for end := min(last+3, len(text)); end > last; end-- {
 			if addr, n := readIPv4(text[start:end], '.', false); start+n == end && f.offer(match{addr, start, end, false}, take) {
 				return
@@ -87,13 +93,13 @@ func (f *finder) ipv4(i int, take func(match) bool) {
 	}
 }
 
-// lastPart returns where the fourth part starts, if two short parts follow the dot at text[i].
+// lastPart returns where the fourth part starts, if two short parts follow the separator at text[i].
 func lastPart(text []byte, i int) (int, bool) {
 	for range 2 {
-		dot := i
-		for i++; i < dot+4 && isDigit(at(text, i)); i++ {
+		previous := i
+		for i++; i < previous+4 && isDigit(at(text, i)); i++ {
 		}
-		if at(text, i) != '.' {
+		if at(text, i) != text[previous] {
 			return 0, false
 		}
 	}

@@ -19,9 +19,10 @@ const redacted = "redacted"
 
 // masker learns the addresses of one record and then hides them in any text.
 type masker struct {
-	mode   Privacy
-	mac    hash.Hash
-	hidden map[netip.Addr]struct{}
+	mode     Privacy
+	mac      hash.Hash
+	hidden   map[netip.Addr]struct{}
+	replaced bool // appendMasked has found something
 
 	decoded, firstPass, header []byte
 	hashed                     netip.Addr // the last address hashed, as events often repeat it
@@ -132,7 +133,7 @@ func (m *masker) replace(dst, text []byte, percent bool) []byte {
 		if len(plain) < len(text) {
 			found.start, found.end = source.offset(found.start), source.offset(found.end)
 		}
-		dst = append(dst, text[done:found.start]...)
+		dst, m.replaced = append(dst, text[done:found.start]...), true
 		mask := len(dst)
 		dst, done = m.appendMask(dst, found.addr), found.end
 		for i := mask; found.dashed && i < len(dst); i++ {

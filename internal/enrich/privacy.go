@@ -2,8 +2,8 @@ package enrich
 
 import (
 	"bytes"
-	"net/netip"
 	"slices"
+	"strings"
 
 	"enricher/internal/geo"
 	"enricher/internal/jsonscan"
@@ -25,6 +25,7 @@ func (e *Enricher) mask(p *plan) {
 	}
 
 	w := rewriter{event: p.Value, out: e.arena}
+	m.replaced = false
 	members := e.scanner.Members()
 	for i := range members {
 		member := &members[i]
@@ -41,7 +42,16 @@ func (e *Enricher) mask(p *plan) {
 		}
 	}
 	p.Value = e.keep(m.appendMasked(w.out, p.Value[w.done:]))
-	e.rescan(p)
+	if m.replaced || e.keyInListed || e.meetsTarget() { // else nothing that is still to be read has changed
+		e.rescan(p)
+	}
+}
+
+// anyWithin reports whether one of paths is, or leads into, one of outer.
+func anyWithin(paths, outer []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		return slices.ContainsFunc(outer, func(o string) bool { return strings.HasPrefix(path+".", o+".") })
+	})
 }
 
 func (e *Enricher) isListed(m *jsonscan.Member) bool { return m.Path >= 0 && m.Path < e.ipPaths }
@@ -131,9 +141,8 @@ func (m *masker) appendList(dst, list []byte) (_ []byte, kept bool) {
 	for more := true; more; more = list != nil {
 		var item []byte
 		item, list = cutItem(list)
-		var addr netip.Addr
-		var status geo.Status
-		if addr, status = ParseAddress(item); status == geo.InvalidIP {
+		addr, status := ParseAddress(item)
+		if status == geo.InvalidIP {
 			continue
 		}
 		if kept {

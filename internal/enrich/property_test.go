@@ -38,7 +38,7 @@ func (m maker) options() Options {
 	}
 	return Options{
 		IPFields:       some("ip", "a.ip", "a.b.ip", "b", "geo.ip", "header:xff"),
-		KeyFields:      some("id", "a.id", "ip", "header:id"),
+		KeyFields:      some("id", "a.id", "b.id", "ip", "header:id"),
 		KeyFormat:      pick(m, KeyString, KeyString, KeyString, KeyString, KeyInt32, KeyInt64),
 		GeoField:       pick(m, "geo", "geo", "a.geo", "a.b.geo", "ip", TopLevel),
 		TrustedProxies: pick(m, nil, []netip.Prefix{netip.MustParsePrefix("89.160.20.0/24"), netip.MustParsePrefix("10.0.0.0/8")}),

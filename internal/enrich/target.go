@@ -62,10 +62,13 @@ func newTarget(path string, attributes []string, paths *pathList) (t target) {
 
 // makeRoom moves aside what stands at the target, and notes where the place goes.
 func (e *Enricher) makeRoom(p *plan) {
-	holder, level := e.holder(p.Value)
-	if e.moveAside(p, holder, level) && holder >= 0 {
-		e.rescan(p)
+	holder, level := int32(-1), 0
+	if e.meetsTarget() {
 		holder, level = e.holder(p.Value)
+		if e.moveAside(p, holder, level) && holder >= 0 {
+			e.rescan(p)
+			holder, level = e.holder(p.Value)
+		}
 	}
 	end := len(p.Value)
 	if holder >= 0 {
@@ -75,6 +78,19 @@ func (e *Enricher) makeRoom(p *plan) {
 	before := trimSpace(p.Value[:brace])
 	p.spot = spot{offset: brace, level: level, comma: before[len(before)-1] != '{'}
 }
+
+// meetsTarget reports whether the scanned event has anything at the target or on the way to it.
+func (e *Enricher) meetsTarget() bool {
+	members := e.scanner.Members()
+	for i := range members {
+		if e.target.has(&members[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *target) has(m *jsonscan.Member) bool { return m.Path >= 0 && t.paths[m.Path] }
 
 // holder returns the innermost of the target's parents that the event has as
 // an object, or -1 for the event itself, and how deep it is.
@@ -97,11 +113,11 @@ func (e *Enricher) moveAside(p *plan, holder int32, level int) (moved bool) {
 	members := e.scanner.Members()
 	for i := range members {
 		m := &members[i]
-		if m.Path < 0 || !e.target.paths[m.Path] || int(m.Start) < w.done {
+		if !e.target.has(m) || int(m.Start) < w.done {
 			continue
 		}
 		n, inTheWay := e.target.clash(m, holder, level)
-		if !inTheWay || m.Parent >= 0 && !e.scanner.Counts(int(m.Parent)) {
+		if !inTheWay || !e.scanner.Counts(int(m.Parent)) {
 			continue
 		}
 		if moved = true; e.scanner.Counts(i) && p.Value[m.Value] != 'n' && !e.taken(n.original, m.Parent) {

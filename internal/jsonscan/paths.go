@@ -13,13 +13,14 @@ const maxNames = 12
 type Paths struct {
 	root      node
 	nodes     int
-	spellings [][]*node // for each path, the most nested first
+	spellings [][]int32 // for each path, the ids of its last nodes, the most nested first
 }
 
 // node is one key of one spelling of a path.
 type node struct {
 	id       int32
-	path     int32 // the first path that ends here, or -1
+	path     int32  // the first path that ends here, or -1
+	bits     uint64 // a bit for each path that ends here, modulo 64
 	key      string
 	children []*node
 	filter   [64]uint64 // for each first byte of a child's key, a bit for each length
@@ -28,7 +29,7 @@ type node struct {
 // Compile prepares paths, which a Scanner then knows by their index. A dot
 // nests, and also matches a key that has the dot in it; nested comes first.
 func Compile(paths ...string) (*Paths, error) {
-	p := &Paths{spellings: make([][]*node, len(paths))}
+	p := &Paths{spellings: make([][]int32, len(paths))}
 	for i, path := range paths {
 		if strings.Count(path, ".") >= maxNames {
 			return nil, fmt.Errorf("path %q has more than %d names", path, maxNames)
@@ -49,7 +50,8 @@ func (p *Paths) spell(path int32, parent *node, rest string) {
 	if last.path < 0 {
 		last.path = path
 	}
-	p.spellings[path] = append(p.spellings[path], last)
+	last.bits |= 1 << (path % 64)
+	p.spellings[path] = append(p.spellings[path], last.id)
 }
 
 func (p *Paths) child(parent *node, key string) *node {

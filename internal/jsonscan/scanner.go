@@ -46,6 +46,7 @@ type Scanner struct {
 	doc     []byte
 	members []Member
 	latest  []int32 // for each node, 1 + the index of its last member
+	seen    uint64  // the bits of all those nodes
 	key     []byte  // an escaped key, unescaped
 	parent  int32   // the member being read
 	leads   *leads  // nil where one value is all there is to read
@@ -82,7 +83,7 @@ func (s *Scanner) reset(doc []byte) {
 	if cap(s.members) > 1<<12 {
 		s.members = nil // one freak document does not hold memory for ever
 	}
-	s.doc, s.members, s.tooDeep = doc, s.members[:0], false
+	s.doc, s.members, s.seen, s.tooDeep = doc, s.members[:0], 0, false
 	clear(s.latest)
 }
 
@@ -97,10 +98,18 @@ func (s *Scanner) Root() Value { return bytes.TrimSpace(s.doc) }
 
 // Find returns the value at a path, or nil if there is none. Of duplicate keys the last counts.
 func (s *Scanner) Find(path int) Value {
-	for _, n := range s.paths.spellings[path] {
-		if i := s.latest[n.id]; i != 0 && s.Counts(int(i-1)) {
-			m := &s.members[i-1]
-			return s.doc[m.Value:m.End:m.End]
+	if s.seen>>(uint(path)%64)&1 == 0 { // most are absent, and this much is inlined
+		return nil
+	}
+	return s.find(path)
+}
+
+func (s *Scanner) find(path int) Value {
+	for _, id := range s.paths.spellings[path] {
+		if i := s.latest[id]; i != 0 {
+			if m := &s.members[i-1]; s.Counts(int(m.Parent)) {
+				return s.doc[m.Value:m.End:m.End]
+			}
 		}
 	}
 	return nil
@@ -111,6 +120,7 @@ func (s *Scanner) Find(path int) Value {
 func (s *Scanner) Members() []Member { return s.members }
 
 // Counts reports whether no later duplicate overrides a member or what holds it.
+// The document itself, -1, always counts.
 func (s *Scanner) Counts(member int) bool {
 	for i := int32(member); i >= 0; i = s.members[i].Parent {
 		if s.latest[s.members[i].node] != i+1 {
