@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -49,8 +50,11 @@ func eventUser(id int) string { return fmt.Sprint("u-", id%997) }
 // eventID is the id in a value, or -1.
 func eventID(value []byte) int {
 	digits, _, _ := bytes.Cut(bytes.TrimPrefix(value, []byte(`{"id":`)), []byte(","))
-	id := -1
-	_, _ = fmt.Sscan(string(digits), &id)
+	id, err := strconv.Atoi(string(digits))
+	if err != nil {
+		return -1
+	}
+
 	return id
 }
 

@@ -67,6 +67,19 @@ func TestADayCanBeReplayed(t *testing.T) {
 	})
 }
 
+func TestAClockThatIsAheadDoesNotEndAReplay(t *testing.T) {
+	j := jobEmbedded(t, 1, nil)
+	stop := time.Now().Add(-time.Hour).Truncate(time.Second)
+	j.feedAt(stop.Add(-time.Hour), eventEnriched)
+	ahead := j.ledger.add(0, eventEnriched)
+	ahead.Timestamp = stop.AddDate(1, 0, 0)
+	j.Produce(j.in, ahead)
+	j.feedAt(stop.Add(-time.Minute), eventEnriched)
+	j.feedAt(stop, eventSkipped)
+	j.runToEnd(testkit.Env{"STOP": stop.Format(time.RFC3339)})
+	j.auditOnce()
+}
+
 func TestStopAtATimeToComeWaitsForIt(t *testing.T) {
 	j := jobEmbedded(t, 2, nil)
 	testkit.Binary(t)

@@ -193,3 +193,21 @@ func TestSIGKILLBetweenAcknowledgementAndCommitLosesNothing(t *testing.T) {
 		j.auditPromise()
 	})
 }
+
+// A record that is written again must go where it was bound the first time, or it could land behind a later one.
+func TestKeylessRecordsKeepTheirOrderThroughASIGKILL(t *testing.T) {
+	j := jobEmbedded(t, 1, testkit.Env{"SESSION_TIMEOUT": "2s"})
+	j.CreateTopic(j.dlq, 2)
+	j.Produce(j.in, j.events(101, eventBroken)...)
+	p := j.start()
+	j.drain(p)
+	stalled := j.Fake.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.Produce}, Topic: j.dlq, Partitions: []int32{1}, Err: kerr.NotEnoughReplicas, Count: -1,
+	})
+	j.Produce(j.in, j.events(1000, eventBroken)...)
+	testkit.Check(t, stalled.Wait(j.Context(), 2))
+	p.Kill()
+	stalled.Remove()
+	j.drain(j.start())
+	j.auditPromise()
+}

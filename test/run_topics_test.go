@@ -153,15 +153,38 @@ func TestATopicThatWeMayNotWriteHoldsTheWorkUp(t *testing.T) {
 	})
 }
 
-func TestADeletedOutputLosesNothingThatCameAfter(t *testing.T) {
+func TestAnOutputMadeAnewLosesNothingThatCameAfter(t *testing.T) {
 	eachDelivery(t, func(t *testing.T, env testkit.Env) {
 		j := jobEmbedded(t, 2, env)
 		j.Produce(j.in, j.events(100, eventSkipped)...) // these go with the topic
 		p := j.start()
 		j.drain(p)
 		testkit.Check(t, j.Fake.DeleteTopic(j.out))
-		testkit.Check(t, j.Fake.CreateTopic(j.out, 1, nil))
+		testkit.Check(t, j.Fake.CreateTopic(j.out, 2, nil))
 		j.feed(100)
+		j.drain(p)
+		j.auditPromise()
+	})
+}
+
+func TestAnInputMadeAnewIsReadFromItsBeginning(t *testing.T) {
+	eachDelivery(t, func(t *testing.T, env testkit.Env) {
+		j := jobEmbedded(t, 2, env)
+		j.feed(20)
+		p := j.start()
+		j.drain(p)
+		p.Freeze(func() { // so that the new topic is already longer than the old when the copy looks again
+			testkit.Check(t, j.Fake.DeleteTopic(j.in))
+			testkit.Check(t, j.Fake.CreateTopic(j.in, 2, nil))
+			j.Reconnect()
+			j.feed(100)
+		})
+		seen := map[int]bool{}
+		for r := range j.Follow(j.out) {
+			if seen[eventID(r.Value)] = true; len(seen) == 120 {
+				break
+			}
+		}
 		j.drain(p)
 		j.auditPromise()
 	})

@@ -41,9 +41,15 @@ func Embedded(t T, options ...kfake.Opt) *Cluster {
 func Connect(t T, brokers []string, options ...kgo.Opt) *Cluster {
 	t.Helper()
 	c := &Cluster{Brokers: brokers, t: t, options: options, suffix: strings.ToLower(rand.Text()[:6])}
+	c.Reconnect()
+	return c
+}
+
+// Reconnect makes the helpers forget what they know of topics, after one has changed.
+func (c *Cluster) Reconnect() {
+	c.t.Helper()
 	c.client = c.Client()
 	c.Admin = kadm.NewClient(c.client)
-	return c
 }
 
 // Client makes a client that writes each record to the partition that it names and reads only committed records.
@@ -98,6 +104,7 @@ func (c *Cluster) GrowTopic(topic string, partitions int) {
 	grown, err := c.Admin.UpdatePartitions(c.Context(), partitions, topic)
 	Check(c.t, errors.Join(err, grown.Error()))
 	c.WaitTopic(topic, partitions)
+	c.Reconnect()
 }
 
 // WaitTopic waits until a topic has at least so many partitions, each with a leader.

@@ -35,11 +35,26 @@ type Fault struct {
 }
 
 // Faults are what can befall copies. A frozen one thaws after freeze, which should be past the session timeout.
-func (f *Fleet) Faults(freeze time.Duration) []Fault {
+func (f *Fleet) Faults(freeze time.Duration) []Fault { return Together(freeze, f) }
+
+// Together is Faults for several fleets, each fault striking one copy of each at once.
+func Together(freeze time.Duration, fleets ...*Fleet) []Fault {
+	each := func(do func(*Fleet)) func() {
+		return func() {
+			for _, f := range fleets {
+				do(f)
+			}
+		}
+	}
+	frozen := func() { time.Sleep(freeze) }
+	for _, f := range fleets {
+		meanwhile := frozen
+		frozen = func() { f.Freeze(meanwhile) }
+	}
 	return []Fault{
-		{"kill a copy", func() { f.take().Kill(); f.add() }},
-		{"freeze a copy", func() { f.Freeze(func() { time.Sleep(freeze) }) }},
-		{"add or remove a copy", f.resize},
+		{"kill a copy", each(func(f *Fleet) { f.take().Kill(); f.add() })},
+		{"freeze a copy", frozen},
+		{"add or remove a copy", each((*Fleet).resize)},
 	}
 }
 

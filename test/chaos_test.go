@@ -1,0 +1,155 @@
+//go:build kafka
+
+package test
+
+import (
+	"context"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"enricher/internal/testkit"
+)
+
+const (
+	chaosSession = 3 * time.Second
+	chaosFreeze  = chaosSession + 2*time.Second
+)
+
+// TestChaos runs a fleet in each delivery mode on one input while everything that can fail does.
+func TestChaos(t *testing.T) {
+	for _, version := range []string{"4.4.0", "3.9.1"} {
+		t.Run(version, func(t *testing.T) { chaosRun(t, version) })
+	}
+}
+
+func chaosRun(t *testing.T, version string) {
+	seed := testkit.Seed(t)
+	cluster := chaosStart(t, version, seed)
+	input := jobOn(t, cluster.Cluster, 6, testkit.Env{"BROKERS": cluster.proxied(), "SESSION_TIMEOUT": chaosSession.String()})
+	jobs := []*job{
+		input.sibling("at-least-once", testkit.Env{"DELIVERY": "at-least-once"}),
+		input.sibling("exactly-once", testkit.Env{"DELIVERY": "exactly-once"}),
+	}
+	first, second := testkit.StartFleet(t, seed, 2, jobs[0].env, "run"), testkit.StartFleet(t, seed+1, 2, jobs[1].env, "run")
+	stopFeeding := chaosFeed(input, seed)
+	// working waits for each fleet to commit more, so that no fault is wasted on copies that are still getting over the last.
+	working := func() {
+		for _, j := range jobs {
+			before := chaosProgress(j)
+			testkit.Eventually(t, j.group+" to go on unaided", func() bool {
+				first.Copies()
+				second.Copies()
+				return chaosProgress(j) > before
+			})
+		}
+	}
+
+	copyFaults := testkit.Together(chaosFreeze, first, second)
+	faults := append(append(cluster.faults(jobs[1].group), copyFaults...), copyFaults...)
+	for i, fault := range faults {
+		faults[i].Do = func() { fault.Do(); working() }
+	}
+	working()
+	first.Disturb(testkit.Size(1, 3), 300*time.Millisecond, faults)
+	stopFeeding(testkit.Size(50_000, 1_000_000))
+
+	for _, j := range jobs {
+		j.WaitDrained(j.group, j.in)
+	}
+	first.Stop()
+	second.Stop()
+	chaosSettle(input)
+	for _, j := range jobs {
+		j.auditPromise()
+	}
+}
+
+func chaosProgress(j *job) (sum int64) {
+	for _, offset := range j.Committed(j.group)[j.in] {
+		sum += offset.At
+	}
+	return sum
+}
+
+// chaosFeed writes transactions to the input, aborting one in four, until stop has been
+// called and so many events are committed. One event in a hundred is broken.
+func chaosFeed(j *job, seed uint64) (stop func(atLeast int)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	enough, done := make(chan int, 1), make(chan struct{})
+	j.t.Cleanup(func() { cancel(); <-done })
+	random := rand.New(rand.NewPCG(seed, 1))
+	connect := func() *kgo.Client {
+		return j.Client(kgo.TransactionalID(j.Name("feeder")), kgo.RequestTimeoutOverhead(2*time.Second), kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }))
+	}
+	client := connect()
+	transact := func(commit bool, size int) error {
+		if err := client.BeginTransaction(); err != nil {
+			return err
+		}
+		records := make([]*kgo.Record, size)
+		for i := range records {
+			fate := eventEnriched
+			if !commit {
+				fate = eventAborted
+			} else if random.IntN(100) == 0 {
+				fate = eventBroken
+			}
+			records[i] = j.ledger.add(int32(random.IntN(j.partitions)), fate)
+			records[i].Topic = j.in
+		}
+		if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+			return err
+		}
+		return client.EndTransaction(ctx, kgo.TransactionEndTry(commit))
+	}
+	go func() {
+		defer close(done)
+		pace := time.NewTicker(50 * time.Millisecond)
+		defer pace.Stop()
+		for committed, goal, sound := 0, -1, true; ctx.Err() == nil && (goal < 0 || committed < goal || !sound); {
+			select {
+			case goal = <-enough:
+			case <-pace.C:
+			}
+			commit, size := random.IntN(4) > 0, 1+random.IntN(testkit.Size(400, 2000))
+			if sound = transact(commit, size) == nil; !sound {
+				client.Close()
+				client = connect() // which aborts what was left open
+			} else if commit {
+				committed += size
+			}
+		}
+	}()
+	return func(atLeast int) {
+		enough <- atLeast
+		select {
+		case <-done:
+		case <-time.After(testkit.Patience):
+			j.t.Fatalf("the input was not complete after %v", testkit.Patience)
+		}
+	}
+}
+
+// chaosSettle corrects the ledger by reading the input, as a fault may have aborted what was meant to be committed.
+func chaosSettle(j *job) {
+	ledger := *j.ledger
+	committed, count := make([]bool, len(ledger)), 0
+	for r := range j.Scan(j.in) {
+		id := eventID(r.Value)
+		if committed[id] || ledger[id].fate == eventAborted {
+			j.t.Fatalf("the input itself is unsound at event %d", id)
+		}
+		committed[id] = true
+		count++
+	}
+	for id := range ledger {
+		if !committed[id] {
+			ledger[id].fate = eventAborted
+		}
+	}
+	j.t.Logf("%d events were committed to the input and %d aborted", count, len(ledger)-count)
+}
+
