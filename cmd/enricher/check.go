@@ -1,8 +1,52 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
+
+	"enricher/internal/check"
+	"enricher/internal/config"
+	"enricher/internal/geo"
 )
 
-func runCheck(context.Context, console) error { return errors.ErrUnsupported }
+func runCheck(ctx context.Context, c console) error {
+	if slices.ContainsFunc(c.args, isHelp) {
+		return runHelp(ctx, c)
+	}
+	env, command := new(config.Env), cmp.Or(strings.Join(c.args, " "), "run")
+	var target check.Target
+	var places *geo.Options
+	switch command {
+	case "run":
+		options := readService(env)
+		target.Options, target.Job, places = options.Pipeline, options.Job(), new(env.Geo())
+	case "join":
+		options := env.Join()
+		target.Options, target.Job = options.Pipeline, options.Job()
+	case "board":
+		options, _ := env.Board()
+		target.Job.Inputs = options.Topics
+		if options.TallyTopic != "" {
+			target.Job.Inputs = append(target.Job.Inputs, options.TallyTopic)
+		}
+	default:
+		return errors.New("check takes the command to check for: run (the default), tally, join or board")
+	}
+	readServer(env, c)
+
+	report := &check.Report{Out: c.stdout}
+	if report.Settings(command, env.Err()); report.Failed() {
+		return errReported
+	}
+	if places != nil {
+		report.Databases(*places)
+	}
+	target.Brokers, target.Security = env.Brokers(), env.Security()
+	if report.Kafka(ctx, target); report.Failed() {
+		return errReported
+	}
+	return nil
+}
