@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/metadata"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"enricher/internal/metrics"
@@ -91,7 +93,9 @@ func Send[Response kmsg.Response](ctx context.Context, c *Client, broker int32, 
 		buffers = new(Buffers)
 	}
 	response, err := c.exchange(ctx, broker, request, buffers)
-	if err != nil {
+	if errors.Is(err, kafka.BrokerNotAvailable) { // it has left the cluster, or has only just come back
+		return none, fmt.Errorf("broker %d: %w", broker, kerr.BrokerNotAvailable)
+	} else if err != nil {
 		return none, &UnreachableError{Address: c.address(broker), Advertised: broker != bootstrap, Err: err}
 	}
 	if throttled, ok := response.(kmsg.ThrottleResponse); ok {

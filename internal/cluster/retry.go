@@ -55,7 +55,7 @@ func (a *Attempt) Failed(err error) time.Duration {
 
 // routine is true of what a healthy cluster answers while it moves a leader or ends a transaction.
 func routine(err error) bool {
-	return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) || errors.Is(err, kerr.RebalanceInProgress)
+	return kerr.IsRetriable(err) || IsAny(err, append(Ousted(), kerr.ConcurrentTransactions)...)
 }
 
 func (a *Attempt) hold(cause error) {

@@ -75,7 +75,6 @@ type Batcher struct {
 	compressor record.Compressor
 	round      *Round
 	size       int
-	turn       int // the partition for the next record without a key
 }
 
 type openBatch struct {
@@ -95,12 +94,13 @@ func NewBatcher(codec record.Codec, topics ...*Topic) *Batcher {
 // Len is the size of what has been added since the last Seal, before compression.
 func (b *Batcher) Len() int { return b.size }
 
-// Add copies r into the partition that Java's producer would choose. Keyless records take turns.
+// Add copies r into the partition that Java's producer would choose.
+// Keyless records are spread by their Offset, so one that is redone goes where it went before, which keeps the order.
 func (b *Batcher) Add(topic int, r *record.Record, source Source) {
 	partitions := b.topics[topic].partitions
 	if r.Key == nil {
-		b.turn++
-		b.AddTo(topic, b.turn%len(partitions), r, source)
+		const golden = 0x9E3779B97F4A7C15 // scatters offsets of any stride
+		b.AddTo(topic, int(uint64(r.Offset)*golden>>32*uint64(len(partitions))>>32), r, source)
 		return
 	}
 	b.AddTo(topic, kafka.Murmur2Balancer{}.Balance(kafka.Message{Key: r.Key}, partitions...), r, source)
