@@ -44,8 +44,8 @@ func runPipe(ctx context.Context, c console) error {
 	if summary.Bad > 0 {
 		err = errors.Join(err, fmt.Errorf("%d of %d lines were bad and are left out", summary.Bad, summary.Events))
 	}
-	if summary.Whole {
-		err = errors.Join(err, errors.New("pipe reads one event on each line: \"jq -c .\" makes that of indented JSON, and \"jq -c '.[]'\" of an array"))
+	if summary.Reshape {
+		err = errors.Join(err, errors.New(`each event must be one line that ends in LF or CRLF: "jq -c ." mends indented JSON and other line ends, and "jq -c '.[]'" an array`))
 	}
 	return err
 }
@@ -58,7 +58,7 @@ func readPipeArgs(c console, o *pipe.Options) error {
 	flags.BoolVar(&o.Topics, "topics", false, "put the topic that ENRICHER_ROUTES chooses and a tab first")
 	for args := c.args; len(args) > 0; {
 		if err := flags.Parse(args); err != nil {
-			return errors.Join(errReported, err)
+			return errors.Join(errReported, err) // flags has printed it
 		}
 		if args = flags.Args(); len(args) > 0 {
 			o.Files, args = append(o.Files, args[0]), args[1:]

@@ -13,7 +13,7 @@ import (
 )
 
 type eventSettings struct {
-	IPFields       setting `envconfig:"ENRICHER_IP_FIELDS" default:"context.ip,properties.$ip,ip,ip_address,ipAddress,client_ip,client.ip,source.ip,http_x_forwarded_for,remote_addr" desc:"Where the client's address may be, in order of preference. Dots nest, and header:NAME is a record header."`
+	IPFields       setting `envconfig:"ENRICHER_IP_FIELDS" default:"context.ip,properties.$ip,ip,ip_address,ipAddress,client_ip,client.ip,source.ip,http_x_forwarded_for,remote_addr,request_ip" desc:"Where the client's address may be, in order of preference. Dots nest, and header:NAME is a record header."`
 	KeyFields      setting `envconfig:"ENRICHER_KEY_FIELDS" default:"user_id,userId,distinct_id,anonymous_id,anonymousId,device_id,session_id" desc:"Where the output's key may be, in order of preference. none keeps the input's key."`
 	KeyFormat      setting `envconfig:"ENRICHER_KEY_FORMAT" default:"string" desc:"string, or int32 or int64 for Java's Integer and Long deserializers."`
 	GeoField       setting `envconfig:"ENRICHER_GEO_FIELD" default:"geo" desc:"Where the place goes: a path such as client.geo, or . to put each attribute at the top level."`

@@ -14,7 +14,7 @@ import (
 // usual are the settings' defaults and one header.
 func usual() Options {
 	return Options{
-		IPFields:  strings.Split("context.ip,properties.$ip,ip,ip_address,ipAddress,client_ip,client.ip,source.ip,http_x_forwarded_for,remote_addr,header:X-Forwarded-For", ","),
+		IPFields:  strings.Split("context.ip,properties.$ip,ip,ip_address,ipAddress,client_ip,client.ip,source.ip,http_x_forwarded_for,remote_addr,request_ip,header:X-Forwarded-For", ","),
 		KeyFields: strings.Split("user_id,userId,distinct_id,anonymous_id,anonymousId,device_id,session_id", ","),
 		GeoField:  "geo",
 		HashKey:   []byte("test key"),

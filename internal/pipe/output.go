@@ -15,8 +15,8 @@ import (
 // Summary counts the events of a run.
 type Summary struct {
 	Events, Bad int
-	// Whole is set if a file starts like one JSON document instead of one for each line.
-	Whole bool
+	// Reshape is set if a file starts like JSON that does not have one event on each line.
+	Reshape bool
 }
 
 // output writes the results of blocks, which come to it in order.
@@ -44,7 +44,7 @@ func (o *output) write(w *worker) error {
 	}
 	if w.first {
 		o.line = 0
-		o.summary.Whole = o.summary.Whole || startsWholeDocument(w.text)
+		o.summary.Reshape = o.summary.Reshape || len(w.faults) > 0 && needsReshaping(w.text)
 	}
 	if _, err := o.events.Write(w.out); err != nil {
 		return err
@@ -73,10 +73,11 @@ func (o *output) write(w *worker) error {
 	return nil
 }
 
-func startsWholeDocument(text []byte) bool {
+func needsReshaping(text []byte) bool {
 	line, _, _ := bytes.Cut(text, []byte("\n"))
 	line = bytes.TrimSpace(jsonscan.TrimPrefix(line))
-	return string(line) == "{" || string(line) == "[" || bytes.HasPrefix(line, []byte("[{"))
+	return string(line) == "{" || string(line) == "[" || bytes.HasPrefix(line, []byte("[{")) ||
+		bytes.Contains(line, []byte("}\r{")) || bytes.Contains(line, []byte("}{"))
 }
 
 // close waits for a write that is under way, so the output ends with a whole line.

@@ -137,7 +137,7 @@ func TestFaultsOfFiles(t *testing.T) {
 	f.expect("directory", Options{Files: []string{"."}}, "", "", ". is a directory: name the files in it")
 	f.expect("cut off", Options{Files: []string{f.file("cut.gz", packed[:len(packed)-4]), good}}, `{"id":2`+place, "", "cut.gz: the gzip data is cut off")
 	summary := f.expect("an array", Options{Stdin: strings.NewReader(`[{"id":1}]`)}, "", "stdin: line 1: not_object: the event is JSON, but not an object\n", "<nil>")
-	if !summary.Whole {
+	if !summary.Reshape {
 		t.Error("an array of events must earn its hint")
 	}
 	closed, out := io.Pipe()
