@@ -38,7 +38,8 @@ type follower struct {
 	shown, fresh *reading
 	published    map[source]int64 // the offsets of the last version
 	goal         map[source]int64 // the ends when fresh was started
-	rewound      bool             // shown holds records that the log has lost
+	rewound      bool             // offsets have gone back since the last step
+	stale        bool             // shown holds records that the log has lost
 	count, rate  int
 }
 
@@ -59,9 +60,12 @@ func (f *follower) run(ctx context.Context) {
 			f.count += f.deliver(f.shown, fetch)
 		case fetch := <-f.fresh.fetches():
 			f.deliver(f.fresh, fetch)
-		case f.survey = <-surveys:
+		case latest := <-surveys:
+			for s, end := range latest.end {
+				f.rewound = f.rewound || end < f.survey.end[s] || latest.first[s] < f.survey.first[s]
+			}
+			f.survey = latest
 		case <-second.C:
-			f.client.Metrics.Records.Add(float64(f.count))
 			f.rate, f.count = f.count, 0
 		case <-due:
 			due, last = nil, time.Now()
@@ -79,6 +83,7 @@ func (f *follower) run(ctx context.Context) {
 func (f *follower) deliver(to *reading, fetch *consumer.Fetch) (count int) {
 	_ = to.stream.Deliver(fetch, func(from *consumer.Cursor, records []record.Record) error { // only this function could fail it
 		count += len(records)
+		f.client.Metrics.Records.Add(float64(len(records)))
 		for i := range records {
 			r := &records[i]
 			if r.Key == nil {
@@ -102,13 +107,13 @@ func (f *follower) deliver(to *reading, fetch *consumer.Fetch) (count int) {
 
 // step publishes the table, and starts or ends a fresh reading.
 func (f *follower) step(ctx context.Context) {
-	if f.fresh != nil && !f.fresh.covers(f.survey.end) {
+	if f.rewound || f.fresh != nil && !f.fresh.covers(f.survey.end) {
 		f.fresh.close()
-		f.fresh = nil
+		f.fresh, f.rewound, f.stale = nil, false, f.stale || f.rewound
 	}
 	if f.fresh != nil && f.fresh.reached(f.goal) && f.fresh.reached(f.published) {
 		f.shown.close()
-		f.shown, f.fresh, f.rewound = f.fresh, nil, false
+		f.shown, f.fresh, f.stale = f.fresh, nil, false
 	}
 	f.published = map[source]int64{}
 	for s, c := range f.shown.cursors {
@@ -117,9 +122,7 @@ func (f *follower) step(ctx context.Context) {
 	}
 	rows, short := f.shown.newest()
 	if f.fresh == nil {
-		if from := f.restart(len(rows) == f.limit, short); from != nil {
-			f.fresh = newReading(ctx, f.client, f.limit, from, f.survey.first)
-		}
+		f.restart(ctx, len(rows) == f.limit, short)
 	}
 	p := progress{"live", f.rate, f.shown.keyless}
 	if time.Since(f.survey.taken) > 5*surveyInterval || len(f.survey.missing) == len(f.topics) {
@@ -130,11 +133,11 @@ func (f *follower) step(ctx context.Context) {
 	f.publish(rows, p)
 }
 
-// restart returns the offsets from which a fresh reading must start, or nil if the shown one will do.
-func (f *follower) restart(full bool, short map[source]bool) map[source]int64 {
-	from := map[source]int64{}
+// restart starts a fresh reading, unless the shown one will do.
+func (f *follower) restart(ctx context.Context, full bool, short map[source]bool) {
+	from, room := map[source]int64{}, usualRoom(f.limit)
 	f.goal = maps.Clone(f.survey.end)
-	changed := f.rewound || !f.shown.covers(f.goal)
+	changed := f.stale || !f.shown.covers(f.goal)
 	switch {
 	case changed || full && f.shown.outrun():
 		for s := range f.goal {
@@ -144,13 +147,14 @@ func (f *follower) restart(full bool, short map[source]bool) map[source]int64 {
 			from[s] = f.goal[s] - int64(256+4*f.limit/len(f.goal))
 		}
 	case len(short) > 0:
-		for s, tail := range f.shown.tails {
-			if from[s] = tail.horizon; short[s] {
-				from[s] = deeper(tail.horizon, f.published[s])
-			}
+		if from, room = f.shown.further(short, f.published); from == nil {
+			f.client.Log.Warn("so many keys were deleted that older rows are left out; restart the board once the topic has been compacted", "topics", f.topics)
+			return
 		}
 	default:
-		return nil
+		f.shown.room = room
+		return
 	}
-	return from
+	f.fresh = newReading(ctx, f.client, f.limit, from, f.survey.first)
+	f.fresh.room = room
 }

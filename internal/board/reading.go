@@ -71,7 +71,3 @@ func (r *reading) outrun() bool {
 	}
 	return backlog > 100_000+4*held
 }
-
-// deeper is where to start when [from, end) was not enough. Going eight times
-// as far each time keeps all the earlier passes to a seventh of the last.
-func deeper(from, end int64) int64 { return end - 8*max(end-from, 32) }

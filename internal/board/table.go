@@ -44,13 +44,16 @@ const (
 	lookback = 8
 	// keptDeletions bounds the deletions that are remembered, in case another partition has an older record of the key.
 	keptDeletions = 20_000
+	// mostHeld bounds the rows that are held in the search for those that outlast a mass deletion.
+	mostHeld = 1_000_000
 )
 
 // table holds the latest keys of each partition. What it shows depends only on the
 // records that compaction would keep: not on when reading began, nor on the order
 // in which partitions were read. That is why every copy of the board agrees.
 type table struct {
-	limit     int
+	limit     int // rows to show
+	room      int // rows to hold for each partition
 	tails     map[source]*tail
 	keys      map[string]*list.Element // in the rows of a tail, or in deletions
 	deletions list.List
@@ -61,11 +64,15 @@ type tail struct {
 	rows    list.List // of *row, oldest first
 	horizon int64     // rows before this offset are not held
 	whole   bool      // there are no such rows
+	crowded bool      // rows have been dropped for lack of room
 }
 
 func newTable(limit int) *table {
-	return &table{limit: limit, tails: map[source]*tail{}, keys: map[string]*list.Element{}}
+	return &table{limit: limit, room: usualRoom(limit), tails: map[source]*tail{}, keys: map[string]*list.Element{}}
 }
+
+// usualRoom has a reserve, from which older rows move up after deletions without a new reading.
+func usualRoom(limit int) int { return limit + limit/4 + 8*lookback }
 
 // tail takes a partition that it has not been told of to be read from its start.
 func (t *table) tail(s source) *tail {
@@ -89,10 +96,10 @@ func (t *table) put(r *row) {
 		}
 		return
 	}
-	// A reserve beyond the limit lets older rows move up after deletions without a new read.
 	tail := t.tail(r.source)
-	if t.keys[r.Key] = tail.rows.PushBack(r); tail.rows.Len() > t.limit+t.limit/4+8*lookback {
-		tail.horizon, tail.whole = rowAt(tail.rows.Front()).offset+1, false
+	t.keys[r.Key] = tail.rows.PushBack(r)
+	for tail.rows.Len() > t.room {
+		tail.horizon, tail.whole, tail.crowded = rowAt(tail.rows.Front()).offset+1, false, true
 		t.remove(tail.rows.Front())
 	}
 }
@@ -155,4 +162,25 @@ func (t *table) newest() (rows []*row, short map[source]bool) {
 		enter(c.source, c.at.Prev())
 	}
 	return rows, short
+}
+
+// further plans a reading that goes back further in the short partitions, given where all of them end.
+// Going eight times as far each time keeps all earlier passes to a seventh of the last.
+// It needs more room too if rows were dropped for others that were then deleted.
+// When none is left, from is nil and the table makes do with the rows it has.
+func (t *table) further(short map[source]bool, ends map[source]int64) (from map[source]int64, room int) {
+	from, room = map[source]int64{}, t.room
+	for s, tail := range t.tails {
+		if from[s] = tail.horizon; short[s] {
+			from[s] = ends[s] - 8*max(ends[s]-tail.horizon, 32)
+		}
+		if short[s] && tail.crowded {
+			room = min(8*t.room, max(mostHeld/len(t.tails), 2*usualRoom(t.limit)))
+			if room == t.room {
+				tail.whole = true
+				return nil, 0
+			}
+		}
+	}
+	return from, room
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -12,8 +13,13 @@ import (
 func history(random *rand.Rand, jitter int64) (partitions [][]*row, all []*row) {
 	partitions = make([][]*row, 1+random.IntN(5))
 	keys, deletions := 1+random.IntN(600), random.IntN(70)
-	for i := range int64(random.IntN(3000)) {
+	count, purged := 1+random.Int64N(3000), random.IntN(2)*random.IntN(1000)
+	for i := range count + int64(purged) {
 		key := random.IntN(keys)
+		if i >= count { // the newest keys are all deleted
+			key, _ = strconv.Atoi(all[max(2*count-i-1, 0)].Key)
+			deletions = 100
+		}
 		p := key % len(partitions)
 		r := &row{Key: fmt.Sprint(key), Millis: i + random.Int64N(jitter+1), source: source{Topic: "t", ID: int32(p)}, offset: int64(len(partitions[p]))}
 		if random.IntN(100) >= deletions {
@@ -48,13 +54,16 @@ func settled(t *table, partitions [][]*row) []*row {
 		if len(short) == 0 {
 			return rows
 		}
+		ends := map[source]int64{}
+		for p, records := range partitions {
+			ends[source{Topic: "t", ID: int32(p)}] = int64(len(records))
+		}
+		starts, room := t.further(short, ends)
 		next := newTable(t.limit)
+		next.room = room
 		for p, records := range partitions {
 			s := source{Topic: "t", ID: int32(p)}
-			from := t.tail(s).horizon
-			if short[s] {
-				from = max(deeper(from, int64(len(records))), 0)
-			}
+			from := max(starts[s], 0)
 			next.tails[s] = &tail{horizon: from, whole: from == 0}
 			for _, r := range records[from:] {
 				next.put(r)
