@@ -159,3 +159,14 @@ func TestSimulateRefusesBadFlags(t *testing.T) {
 		}
 	}
 }
+
+func TestSimulateSpreadsEventsOverThePartitions(t *testing.T) {
+	t.Parallel()
+	c := testkit.Embedded(t)
+	simulateRun(t, c.Env(), "--kind", "vehicles", "--count", "30000", "--partitions", "3")
+	for partition := range int32(3) {
+		if end, _ := c.Ends("user-tracking").Lookup("user-tracking", partition); end.Offset < 5000 {
+			t.Errorf("partition %d has %d of 30,000 events", partition, end.Offset)
+		}
+	}
+}

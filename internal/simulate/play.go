@@ -69,6 +69,7 @@ func (l Lines) Flush(context.Context) error { return l.w.Flush() }
 type Topic struct {
 	producer *producer.Producer
 	batcher  *producer.Batcher
+	added    int64 // as an offset, it spreads keyless events over the partitions
 }
 
 // OpenTopic waits for the cluster, and creates the topic if it is missing.
@@ -88,14 +89,15 @@ func OpenTopic(ctx context.Context, client *cluster.Client, plan cluster.NewTopi
 	if err != nil {
 		return nil, err
 	}
-	t := &Topic{producer.New(client), producer.NewBatcher(codec, producer.NewTopic(plan.Name, client.PartitionCount(plan.Name)))}
+	t := &Topic{producer: producer.New(client), batcher: producer.NewBatcher(codec, producer.NewTopic(plan.Name, client.PartitionCount(plan.Name)))}
 	t.batcher.Open(new(producer.Round))
 	return t, t.producer.Init(ctx)
 }
 
 // Add implements Sink.
 func (t *Topic) Add(e Event) {
-	t.batcher.Add(0, &record.Record{Key: e.Key, Value: e.Value, Millis: time.Now().UnixMilli()}, producer.NoSource)
+	t.batcher.Add(0, &record.Record{Offset: t.added, Key: e.Key, Value: e.Value, Millis: time.Now().UnixMilli()}, producer.NoSource)
+	t.added++
 }
 
 // Flush implements Sink.
