@@ -87,7 +87,8 @@ export class Table {
       return changed.has(row.key) ? cells : [];
     });
     if (calm.matches || flashes.length > mostFlashes) return;
-    for (const cell of flashes) cell.animate({ backgroundColor: ["var(--tint)", "transparent"] }, { duration: 1200, easing: "ease-in" });
+    const duration = Math.max(1500 / changed.size, 250); // or a busy table would be lit all over
+    for (const cell of flashes) cell.animate({ backgroundColor: ["var(--tint)", "transparent"] }, { duration, easing: "ease-out" });
   }
 
   /** Returns the cells that it changed. @type {(line: HTMLTableRowElement, row: Row) => HTMLElement[]} */
