@@ -26,6 +26,7 @@ type audit struct {
 	out     outputs
 	variant variant
 	seen    []bool
+	routed  bool // some event came out on a route
 }
 
 // place is the part of a geo object that the audit compares.
@@ -37,7 +38,7 @@ type place struct {
 }
 
 func newAudit(city *maxminddb.Reader, in *input, out outputs, v variant) *audit {
-	return &audit{city, in, out, v, make([]bool, in.events)}
+	return &audit{city: city, in: in, out: out, variant: v, seen: make([]bool, in.events)}
 }
 
 func (a *audit) add(record *kgo.Record) error {
@@ -51,6 +52,7 @@ func (a *audit) add(record *kgo.Record) error {
 		return fmt.Errorf("event %d is in the wrong topic, %s", i, record.Topic)
 	}
 	a.seen[i] = true
+	a.routed = a.routed || slices.Contains(a.out.routes, record.Topic)
 	if event, sampled := a.in.samples[i]; sampled && !a.in.shape.isBroken(i) {
 		if err := a.compare(event, record); err != nil {
 			return fmt.Errorf("event %d: %w\n in: %s\nout: %s", i, err, event.Value, record.Value)
@@ -62,6 +64,9 @@ func (a *audit) add(record *kgo.Record) error {
 func (a *audit) complete() error {
 	if i := slices.Index(a.seen, false); i >= 0 {
 		return fmt.Errorf("event %d was lost", i)
+	}
+	if len(a.out.routes) > 0 && !a.routed {
+		return errors.New("no event took a route")
 	}
 	return nil
 }

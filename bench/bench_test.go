@@ -60,12 +60,14 @@ func TestAuditFindsEachFault(t *testing.T) {
 		want    string
 		copies  int
 		privacy string
+		routes  []string
 		spoil   func(*kgo.Record)
 	}{
 		{want: "<nil>", copies: 1},
 		{want: "was lost"},
 		{want: "twice", copies: 2},
 		{want: "address was kept", copies: 1, privacy: "hash"},
+		{want: "took a route", copies: 1, routes: []string{"europe"}},
 		{want: "no event has", copies: 1, spoil: func(r *kgo.Record) { r.Timestamp = time.UnixMilli(epoch + 1) }},
 		{want: "wrong topic", copies: 1, spoil: func(r *kgo.Record) { r.Topic = "dead" }},
 		{want: `key "u-2"`, copies: 1, spoil: func(r *kgo.Record) { r.Key = []byte("u-2") }},
@@ -80,7 +82,7 @@ func TestAuditFindsEachFault(t *testing.T) {
 		if c.spoil != nil {
 			c.spoil(record)
 		}
-		a := newAudit(city, in, outputs{main: "out", deadLetters: "dead"}, variant{privacy: c.privacy})
+		a := newAudit(city, in, outputs{main: "out", deadLetters: "dead", routes: c.routes}, variant{privacy: c.privacy})
 		var err error
 		for range c.copies {
 			err = a.add(record)

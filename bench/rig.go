@@ -40,7 +40,7 @@ func newRig(ctx context.Context, t testkit.T, o options) *rig {
 	}
 	r.dir, err = os.MkdirTemp("", "enricher-bench-")
 	r.check(err)
-	t.Cleanup(func() { r.check(os.RemoveAll(r.dir)) })
+	t.Cleanup(func() { testkit.Check(t, os.RemoveAll(r.dir)) })
 	if r.database == "" {
 		log.Print("WARNING: using the small, made-up sample database, which makes lookups cheaper than they are. Give -database a real City file.")
 		r.database, err = sampledb.TempFile(r.dir)

@@ -69,6 +69,7 @@ func wideSuite(r *rig) {
 	r.startKafka()
 	base := r.loadEvents(flatEvents(), r.scaled(wideEvents), layout{})
 	defer r.unload(base.topic)
+	r.enrich(r.enricher("run"), base, variant{}) // or the base case alone would meet a cold broker
 	rows := [][]string{slices.Concat([]string{"Case, start-up included", "Bytes an event", "Against base"}, resultHeadings())}
 	var baseline result
 	for i, c := range wideCases() {
