@@ -12,7 +12,7 @@ import (
 // its every link. In records it sets the bit of each offset that one points to.
 func newIndex(t *tree, records bitmap) (_ *index, err error) {
 	// A tree node takes at most four words, unless several links lead to it.
-	room := min(4*int(t.nodeCount)+1<<20, leaf/2)
+	room := min(4*int(t.nodeCount)+1<<16, leaf/2)
 	x := &index{roots: [2]uint32{leaf | noRecord, leaf | noRecord}}
 	if x.memory, err = reserve(2 * room * 4); err != nil {
 		return nil, err

@@ -92,7 +92,8 @@ func recognize(file *os.File, size int64) error {
 	switch {
 	case headErr != nil || tailErr != nil:
 		return errors.Join(headErr, tailErr)
-	case bytes.HasPrefix(head, []byte("\x1f\x8b\x08")), bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.Contains(head, []byte("ustar")):
+	case bytes.HasPrefix(head, []byte("\x1f\x8b\x08")), bytes.HasPrefix(head, []byte("PK\x03\x04")),
+		bytes.HasPrefix(head[min(size, 257):], []byte("ustar")): // gzip, zip, tar
 		return errors.New("it is an archive: unpack it and name the .mmdb file inside")
 	case !bytes.Contains(tail, []byte(metadataMarker)):
 		return errors.New("it is cut short or is not in the MaxMind DB format (.mmdb): download it again")

@@ -75,10 +75,11 @@ func (n *networks) add(prefixes []netip.Prefix, row []byte, line int, lines map[
 // parseNetwork reads a CIDR block, one address, or a first and last address.
 func parseNetwork(cell string) ([]netip.Prefix, error) {
 	text := cell
-	if strings.ContainsAny(text, " \u00a0–") {
-		text = strings.NewReplacer(" ", "", "\u00a0", "", "–", "-").Replace(text)
-	}
 	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		text = strings.NewReplacer(" ", "", "\u00a0", "", "–", "-").Replace(text)
+		prefix, err = netip.ParsePrefix(text)
+	}
 	if err != nil {
 		first, last, isRange := strings.Cut(text, "-")
 		if !isRange {

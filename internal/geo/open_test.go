@@ -66,6 +66,7 @@ func spoiled(file []byte, dataStart int) map[string]struct {
 		"a loop in the tree":               {with(7, []byte{0, 0, 1, 0, 0, 0, 1}), "damaged"},
 		"a name is not text":               {with(bytes.Index(file, []byte(" 200")), []byte{0xff}), "not text"},
 		"an error page":                    {[]byte("<html>Invalid license key</html>"), "not in the MaxMind DB format"},
+		"a download half opened":           {slices.Concat(make([]byte, 257), []byte("ustar"), make([]byte, 250), file), "unpack"},
 		"a download not opened":            {slices.Concat([]byte("\x1f\x8b\x08"), file), "unpack"},
 	}
 }
