@@ -95,8 +95,8 @@ func (s *store) restore(r *record.Record) (err error) {
 		s.drop(known)
 	default:
 		c := s.chunk(id)
-		c.data, c.parts = append(c.data, body...), c.parts+1
-		s.bytes += int64(len(body))
+		s.setData(c, append(c.data, body...))
+		c.parts++
 	}
 	return nil
 }

@@ -26,6 +26,8 @@ func (it *item) appendTo(dst []byte) []byte {
 	return append(append(dst, it.key...), it.value...)
 }
 
+func (it *item) maxLen() int { return 1 + 5*binary.MaxVarintLen64 + len(it.key) + len(it.value) }
+
 // parse reads the stored item that data starts with, and returns its length, or 0 if there is none.
 func (it *item) parse(data []byte) int {
 	if len(data) == 0 || side(data[0]) > right {

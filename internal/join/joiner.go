@@ -113,7 +113,7 @@ func (j *joiner) take(from side, now int64) {
 		it.due = now
 	}
 	// If all that arrives is in the future, it is our own clock that is wrong.
-	if !isStray || j.merger.caughtUp() && state.Future(it.millis, now) {
+	if !isStray || j.merger.atEnd(1) && state.Future(it.millis, now) {
 		j.clock.Observe(it.millis, now)
 	}
 	closed := j.clock.Millis - j.window - j.grace // the windows of earlier records are over
@@ -178,7 +178,7 @@ func (j *joiner) writeUnmatched(it *item) {
 func (j *joiner) write(l, r, source *item, millis int64) {
 	value := l.appendJSON(append(j.result.Value[:0], `{"left":`...))
 	value = r.appendJSON(append(value, `,"right":`...))
-	j.result = record.Record{Millis: millis, Key: source.key, Value: append(value, '}')}
+	j.result = record.Record{Offset: source.offset, Millis: millis, Key: source.key, Value: append(value, '}')}
 	j.out.write(&j.result, source.side, source.offset)
 	j.unclocked += len(value)
 }

@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// patience is how long an input that has been read to its end is expected to go on.
-	patience = 2 * time.Second
+	// patience is how long an input that has been read to its end is expected to go on. One that has been
+	// behind for a while is given as long again, up to maxPatience, which outlasts a restart of its producer.
+	patience    = 2 * time.Second
+	maxPatience = time.Minute
 	// A record is a stray if three quarters of the next lookahead records are well before it.
 	lookahead = 128
 	// minStrayMillis spares a look ahead at every record when there is no grace.
@@ -31,7 +33,8 @@ type input struct {
 	queue
 	caughtUp, done bool // as the pipeline last said
 	verdict        verdict
-	newest         int64 // the greatest timestamp taken in turn
+	newest         int64         // the greatest timestamp taken in turn
+	heldFor        time.Duration // by the other input, since this one was last at its end
 	// These are readings of awake.
 	usedAt  time.Duration // a record came or was taken
 	movedAt time.Duration // newest rose
@@ -91,13 +94,13 @@ func (m *merger) next(streamTime, now int64) (from side, ok bool) {
 
 // mustWait reports whether the empty input may yet bring records that the head of in would make late.
 func (m *merger) mustWait(in, empty *input, now int64) bool {
-	millis := in.head().Millis
+	millis, silent := in.head().Millis, m.awake-empty.movedAt
 	switch {
 	case !empty.caughtUp:
 		return true
 	case empty.done || millis <= empty.newest+m.grace:
 		return false
-	case m.awake-empty.movedAt < patience: // its producer is at work, and behind
+	case silent < min(max(in.heldFor-silent, patience), maxPatience): // its producer is at work, and behind
 		return true
 	}
 	// A producer of old records covers hours in a moment, and has not always begun on both topics.
@@ -145,12 +148,23 @@ func (m *merger) pop(from side) {
 	in.queue.pop()
 }
 
-func (m *merger) caughtUp() bool { return m.inputs[left].caughtUp && m.inputs[right].caughtUp }
+// atEnd reports whether both inputs have been read to their end, and just so many records are still queued.
+func (m *merger) atEnd(queued int) bool {
+	l, r := &m.inputs[left], &m.inputs[right]
+	return l.caughtUp && r.caughtUp && l.len+r.len == queued
+}
 
 // tick lets wall time pass, and returns how long both inputs have been read to their end with nothing new.
 func (m *merger) tick(gap time.Duration) (quiet time.Duration, isQuiet bool) {
 	m.awake += gap
-	if m.taken || !m.caughtUp() || m.inputs[left].len+m.inputs[right].len > 0 {
+	for s := range side(2) {
+		if in, other := &m.inputs[s], &m.inputs[s.other()]; in.len > 0 && other.len == 0 && other.caughtUp {
+			in.heldFor += gap
+		} else if in.len == 0 && in.caughtUp {
+			in.heldFor = 0
+		}
+	}
+	if m.taken || !m.atEnd(0) {
 		m.taken, m.busyAt = false, m.awake
 		return 0, false
 	}

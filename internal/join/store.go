@@ -3,11 +3,12 @@ package join
 import (
 	"hash/maphash"
 	"slices"
+	"sync"
 )
 
 const (
-	// chunkBytes is the size at which a chunk is sealed, if no commit comes first.
-	chunkBytes = 48 << 10
+	// chunkBytes is the room in a chunk. It is sealed when that is used, or at a commit.
+	chunkBytes = 56 << 10
 	// What each entry and chunk takes beside its data, with its share of the index and the schedules.
 	entryOverhead = 144
 	chunkOverhead = 208
@@ -21,7 +22,8 @@ type store struct {
 	waiting schedule[*entry] // some have been settled since
 	sealed  schedule[*chunk]
 	// Strays have chunks of their own, or each would keep its neighbours in memory.
-	open, openStrays openChunk
+	open, openStrays *chunk
+	spare            *sync.Pool // of *[chunkBytes]byte
 	nextID           uint64
 	entries, bytes   int64
 
@@ -31,16 +33,10 @@ type store struct {
 	restored   bool // chunks have changed behind the index's back
 }
 
-// openChunk is a chunk that is being filled, and the memory that is reused for that.
-type openChunk struct {
-	*chunk
-	memory []byte
-}
-
 func newStore(leftTopic, rightTopic string) store {
 	return store{
 		seed: maphash.MakeSeed(), index: index{roots: map[uint64][2]*entry{}}, chunks: map[uint64]*chunk{},
-		topics: leftTopic + " and " + rightTopic,
+		spare: &sync.Pool{New: func() any { return new([chunkBytes]byte) }}, topics: leftTopic + " and " + rightTopic,
 	}
 }
 
@@ -56,20 +52,32 @@ func (s *store) add(it *item, hash uint64, waits, isStray bool) {
 	if isStray {
 		open = &s.openStrays
 	}
-	if open.chunk == nil {
-		open.chunk = s.chunk(s.nextID)
-		open.data = open.memory[:0]
-		s.touch(open.chunk)
+	if *open != nil && len((*open).data)+it.maxLen() > chunkBytes {
+		s.seal(open)
 	}
-	c, at := open.chunk, len(open.data)
-	c.data = it.appendTo(c.data)
-	s.bytes += int64(len(c.data) - at)
+	if *open == nil {
+		*open = s.chunk(s.nextID)
+		s.setData(*open, s.spare.Get().(*[chunkBytes]byte)[:0])
+		s.touch(*open)
+	}
+	c, at := *open, len((*open).data)
+	s.setData(c, it.appendTo(c.data))
 	if waits {
 		c.waiting.add(int32(len(c.entries)))
 	}
 	s.enter(c, at, it, hash)
-	if len(c.data) >= chunkBytes {
-		s.seal(open)
+}
+
+func (s *store) setData(c *chunk, data []byte) {
+	s.bytes += int64(cap(data) - cap(c.data))
+	c.data = data
+}
+
+// replaceData is setData for when nothing points into the old data any more.
+func (s *store) replaceData(c *chunk, data []byte) {
+	old := c.data
+	if s.setData(c, data); cap(old) == chunkBytes {
+		s.spare.Put((*[chunkBytes]byte)(old[:chunkBytes]))
 	}
 }
 
@@ -94,16 +102,16 @@ func (s *store) enter(c *chunk, at int, it *item, hash uint64) {
 	}
 }
 
-func (s *store) seal(open *openChunk) {
-	c := open.chunk
+func (s *store) seal(open **chunk) {
+	c := *open
 	if c == nil {
 		return
 	}
-	if open.memory = nil; cap(c.data) <= 2*chunkBytes { // not what one huge record has grown
-		open.memory = c.data
+	if len(c.data) < chunkBytes/8*7 {
+		s.replaceData(c, slices.Clone(c.data))
 	}
-	c.data, open.chunk = slices.Clone(c.data), nil
 	s.sealed.add(c.due, c)
+	*open = nil
 }
 
 // settle ends the wait of e, and reports whether it was waiting.
@@ -131,8 +139,8 @@ func (s *store) forgetBefore(millis int64) {
 
 func (s *store) drop(c *chunk) {
 	delete(s.chunks, c.id)
-	s.bytes -= int64(len(c.data))
-	c.data, c.entries, c.waiting = nil, nil, nil
+	s.replaceData(c, nil)
+	c.entries, c.waiting = nil, nil
 }
 
 func (s *store) touch(c *chunk) {
