@@ -14,7 +14,8 @@ type match struct {
 }
 
 // finder offers each reading of free text as an address to take. Once one is
-// taken, none that overlaps it is offered. Its time is linear in the text.
+// taken, none that overlaps it is offered, except in a row of five or more numbers
+// with dots, where any four may be the address. Its time is linear in the text.
 type finder struct {
 	text  []byte
 	taken int // where the last match that was taken ends
@@ -145,6 +146,8 @@ func (f *finder) offer(m match, take func(match) bool) bool {
 	if !take(m) {
 		return false
 	}
-	f.taken = m.end
+	if at(f.text, m.end) != '.' || !isDigit(at(f.text, m.end+1)) {
+		f.taken = m.end
+	}
 	return true
 }

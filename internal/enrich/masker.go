@@ -124,14 +124,20 @@ func (m *masker) appendMasked(dst, text []byte) []byte {
 }
 
 func (m *masker) replace(dst, text []byte, percent bool) []byte {
-	source, done := origin{text: text, percent: percent}, 0
+	source, done, plainDone := origin{text: text, percent: percent}, 0, 0
 	plain := decode(&m.decoded, text, percent)
 	findAddresses(plain, func(found match) bool {
 		if _, ok := m.hidden[found.addr]; !ok {
 			return false
 		}
+		overlaps := found.start < plainDone
+		plainDone = max(plainDone, found.end)
 		if len(plain) < len(text) {
 			found.start, found.end = source.offset(found.start), source.offset(found.end)
+		}
+		if overlaps { // the mask before stands for this one too
+			done = max(done, found.end)
+			return true
 		}
 		dst, m.replaced = append(dst, text[done:found.start]...), true
 		mask := len(dst)

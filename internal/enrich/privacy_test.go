@@ -117,6 +117,7 @@ func TestDeadLettersShowNoAddress(t *testing.T) {
 	redact := Redact(private(Truncate))
 	for in, want := range map[string]string{
 		`{"ip":"81.2.69.142","other":"9.9.9.9",`:        `{"ip":"81.2.69.0","other":"9.9.9.0",`,
+		`7.10.8.0.4`:                                    `7.10.8.0`,
 		`{ip:2001:480::1,ip:81.2.69.142}`:               `{ip:2001:480::,ip:81.2.69.0}`,
 		`{source:2001:480:1:2:3:4:5:6}`:                 `{source:2001:480:1::}`,
 		`["\u0038\u0031.2.69.142","a%209.9.9.9"`:        `["81.2.69.0","a%209.9.9.0"`,

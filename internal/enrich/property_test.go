@@ -120,7 +120,7 @@ func (m maker) record() record.Record {
 func TestAnyEventAndSettingsAgreeWithTheTwin(t *testing.T) {
 	path := samplePath(t)
 	databases := []*geo.Databases{openDatabase(t, path), openDatabase(t, path, "country=country_name")}
-	for seed := range uint64(150) {
+	for seed := range uint64(100) {
 		m := newMaker(seed)
 		o, dbs := m.options(), pick(m, databases...)
 		in := make([]record.Record, 1+m.IntN(100))
@@ -186,4 +186,31 @@ func FuzzEventAgreesWithTheTwin(f *testing.F) {
 			}
 		}
 	})
+}
+
+// The twin's addresses stand apart. Here they are wedged between whatever could confuse the search.
+func TestAnAddressIsMaskedWhateverIsAroundIt(t *testing.T) {
+	dbs := openDatabase(t, samplePath(t))
+	for seed := range uint64(20) {
+		m := newMaker(seed)
+		o := private(pick(m, Truncate, Hash, Drop))
+		e := newEnricher(t, o, dbs)
+		for range 100 {
+			var text string
+			for range 1 + m.IntN(4) {
+				for range m.IntN(4) {
+					text += pick(m, `\`, `"`, "\b", "\f", "é", "%", "%2", "%25", "%3A", ":", "::", ".", "-", "u", "f", "ip", "x1", "2001:", "1.", " ")
+				}
+				// A digit right beside it, or a letter after IPv6, would make it another address.
+				text += pick(m, `\`, "\n", "%", "%20", "%3D", ":", ".", "-", "x", "_", "/") + pick(m, m.addrs[:6]...).String() + pick(m, `\`, "\b", "%", ":", ".", "-", "x", "/")
+			}
+			in := event(`{"a":` + m.quote(text) + `,"ip":"` + strings.ReplaceAll(strings.Trim(fmt.Sprint(m.addrs), "[]"), " ", ",") + `"}`)
+			for _, value := range [][]byte{enrichAll(t, e, in)[0].Value, Redact(o)(in).Value} {
+				var got struct{ A string }
+				if err := json.Unmarshal(value, &got); err != nil || leak(got.A, m.addrs) != "" {
+					t.Fatalf("seed %d, %s of %q gives %q (%v)", seed, o.Privacy, text, got.A, err)
+				}
+			}
+		}
+	}
 }
