@@ -152,4 +152,3 @@ func chaosSettle(j *job) {
 	}
 	j.t.Logf("%d events were committed to the input and %d aborted", count, len(ledger)-count)
 }
-

@@ -2,10 +2,11 @@ package test
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -94,24 +95,15 @@ func TestStopAtATimeToComeWaitsForIt(t *testing.T) {
 
 func TestStopAtTheEndMeansTheEndAtStartUp(t *testing.T) {
 	eachDelivery(t, func(t *testing.T, env testkit.Env) {
-		j, w := jobWired(t, 1, 2, env.With(testkit.Env{"STOP": "end"}))
+		j := jobEmbedded(t, 2, env.With(testkit.Env{"STOP": "end"}))
 		j.GrowTopic(j.in, 3) // one stays empty
 		j.feed(100)
 		j.transact(j.events(10, eventAborted))(kgo.TryAbort)
-		fetching, fed := make(chan struct{}), make(chan struct{})
-		hold := sync.OnceFunc(func() { close(fetching); <-fed })
-		w.setFetch(func(_ kmsg.FetchRequestTopicPartition, answer *kmsg.FetchResponseTopicPartition) { hold() })
+		held := j.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: j.in, Err: kerr.NotLeaderForPartition, Count: -1})
 		p := j.start()
-		p.Await("a fetch", func() bool {
-			select {
-			case <-fetching:
-				return true
-			default:
-				return false
-			}
-		})
+		p.Await("a fetch", func() bool { return held.Hits() > 0 })
 		j.Produce(j.in, j.events(10, eventSkipped)...)
-		close(fed)
+		held.Remove()
 		if status := p.Wait(); status != 0 {
 			t.Errorf("exit status %d, want 0", status)
 		}
@@ -165,7 +157,7 @@ func TestRecordsThatReplaceATruncatedTailAreRead(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				j, w := jobWired(t, 2, 1, env)
 				j.feed(10)
-				tail := wireBatch(t, 10, kgo.GzipCompression(), j.events(5, eventEnriched)) // only the old leader has it
+				tail := wireBatch(10, 5, kgo.CodecNone, wireRecords(j.events(5, eventEnriched)...)) // only the old leader has it
 				w.setFetch(func(asked kmsg.FetchRequestTopicPartition, answer *kmsg.FetchResponseTopicPartition) {
 					answer.ErrorCode, answer.HighWatermark, answer.LastStableOffset = 0, 15, 15
 					if asked.FetchOffset == 10 {

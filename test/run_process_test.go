@@ -170,7 +170,7 @@ func TestSIGKILLBeforeTheAcknowledgementLosesNothing(t *testing.T) {
 			Keys: []kmsg.Key{kmsg.Produce}, Topic: j.out, Partitions: []int32{1}, Err: kerr.NotEnoughReplicas, Count: -1,
 		})
 		j.feed(1000)
-		j.expectHeldUp(p, "NOT_ENOUGH_REPLICAS")
+		j.expectHeldUp(p, j.out, "replicas")
 		p.Kill()
 		stalled.Remove()
 		j.drain(j.start())

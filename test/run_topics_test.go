@@ -143,7 +143,7 @@ func TestATopicThatWeMayNotWriteHoldsTheWorkUp(t *testing.T) {
 				})
 				j.Produce(j.in, slices.Concat(j.events(50, eventEnriched), j.events(1, eventBroken), j.events(50, eventEnriched))...)
 				p := j.start()
-				j.expectHeldUp(p, topic, "TOPIC_AUTHORIZATION_FAILED")
+				j.expectHeldUp(p, "Write on topic "+topic+`"`)
 				p.WaitMetric(1, "enricher_lag_records")
 				p.WaitMetric(0.001, "enricher_lag_seconds")
 				denied.Remove()

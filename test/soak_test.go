@@ -61,8 +61,8 @@ func TestSoakStalledOutputAndABacklogOfTenMillion(t *testing.T) {
 	const backlog, stall = 10_000_000, 2 * time.Minute
 	j := jobOn(t, testkit.StartKafka(t, testkit.KafkaOptions{Brokers: 3}), 0, testkit.Env{"SESSION_TIMEOUT": "30s"})
 	j.partitions = 4
-	j.soakCreateOn(1, j.in)
-	j.soakCreateOn(3, j.out)
+	j.soakCreateOn(j.in, 1)
+	j.soakCreateOn(j.out, 3)
 	j.feed(100)
 	p := j.start()
 	j.drain(p)
@@ -97,19 +97,49 @@ func TestSoakStalledOutputAndABacklogOfTenMillion(t *testing.T) {
 	j.auditPromise()
 }
 
-// soakCreateOn creates a topic that lives on one broker alone.
-func (j *job) soakCreateOn(broker int32, name string) {
+// soakCreateOn creates a topic that lives on the given brokers, and stays open for as long as any one of them runs.
+func (j *job) soakCreateOn(name string, brokers ...int32) {
 	j.t.Helper()
 	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1,
-		Configs: []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("1")}}}
+		Configs: []kmsg.CreateTopicsRequestTopicConfig{
+			{Name: "min.insync.replicas", Value: new("1")}, {Name: "unclean.leader.election.enable", Value: new("true")},
+		}}
 	for partition := range int32(j.partitions) {
-		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: partition, Replicas: []int32{broker}})
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: partition, Replicas: brokers})
 	}
 	request := kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: 30_000}
 	created, err := request.RequestWith(j.Context(), j.Client())
 	testkit.Check(j.t, err)
 	testkit.Check(j.t, kerr.ErrorForCode(created.Topics[0].ErrorCode))
 	j.WaitTopic(name, j.partitions)
+}
+
+func TestSoakUncleanElection(t *testing.T) {
+	soakOnly(t)
+	input := jobOn(t, testkit.StartKafka(t, testkit.KafkaOptions{Brokers: 3}), 0, nil)
+	input.partitions = 1
+	input.soakCreateOn(input.in, 2, 3)
+	running, stopped := input.sibling("running", nil), input.sibling("stopped", testkit.Env{"DELIVERY": "exactly-once"})
+	input.feed(100)
+	p := running.start()
+	running.drain(p)
+
+	input.Kafka.Kill(3)
+	input.feed(50) // which only broker 2 has
+	running.drain(p)
+	stopped.runToEnd(nil)
+	p.Freeze(func() { // so that the new log is longer than the old when the copy looks again
+		input.Kafka.Kill(2)
+		input.Kafka.Restart(3)
+		testkit.Eventually(t, "the shorter log", func() bool { return input.Ends(input.in)[input.in][0].Offset == 100 })
+		input.Reconnect()
+		input.feed(200)
+	})
+	for j, p := range map[*job]*testkit.Process{running: p, stopped: stopped.start()} {
+		j.drain(p)
+		p.WaitLog("level=ERROR", "truncated")
+		j.auditPromise()
+	}
 }
 
 func TestSoakHandOverAfterACleanExit(t *testing.T) {

@@ -116,23 +116,23 @@ func (c *wireConn) Write(frame []byte) (int, error) {
 	return len(frame), err
 }
 
-// wireBatch encodes the records' values as a broker would serve them, in leader epoch 0.
-func wireBatch(t *testing.T, offset int64, codec kgo.CompressionCodec, records []*kgo.Record) []byte {
-	t.Helper()
-	var body []byte
+// wireRecords encodes the records' values as the body of a batch.
+func wireRecords(records ...*kgo.Record) (body []byte) {
 	for i, r := range records {
 		one := kmsg.Record{OffsetDelta: int32(i), Value: r.Value}
 		one.Length = int32(len(one.AppendTo(nil)) - 1)
 		body = one.AppendTo(body)
 	}
-	compressor, err := kgo.DefaultCompressor(codec)
-	testkit.Check(t, err)
-	body, kind := compressor.Compress(new(bytes.Buffer), body)
+	return body
+}
+
+// wireBatch is a batch of count records as a broker would serve it, in leader epoch 0.
+func wireBatch(offset int64, count int32, codec kgo.CompressionCodecType, body []byte) []byte {
 	now := time.Now().UnixMilli()
 	batch := (&kmsg.RecordBatch{
-		FirstOffset: offset, Length: int32(49 + len(body)), Magic: 2, Attributes: int16(kind),
-		LastOffsetDelta: int32(len(records) - 1), FirstTimestamp: now, MaxTimestamp: now,
-		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, NumRecords: int32(len(records)), Records: body,
+		FirstOffset: offset, Length: int32(49 + len(body)), Magic: 2, Attributes: int16(codec),
+		LastOffsetDelta: count - 1, FirstTimestamp: now, MaxTimestamp: now,
+		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, NumRecords: count, Records: body,
 	}).AppendTo(nil)
 	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
 	return batch
