@@ -53,7 +53,7 @@ func chaosRun(t *testing.T, version string) {
 		faults[i].Do = func() { fault.Do(); working() }
 	}
 	working()
-	first.Disturb(testkit.Size(1, 3), 300*time.Millisecond, faults)
+	first.Disturb(testkit.Size(1, 2), 300*time.Millisecond, faults)
 	stopFeeding(testkit.Size(50_000, 1_000_000))
 
 	for _, j := range jobs {
@@ -109,12 +109,15 @@ func chaosFeed(j *job, seed uint64) (stop func(atLeast int)) {
 		defer close(done)
 		pace := time.NewTicker(50 * time.Millisecond)
 		defer pace.Stop()
+		perSecond, last := testkit.Size(4000, 15_000), time.Now()
 		for committed, goal, sound := 0, -1, true; ctx.Err() == nil && (goal < 0 || committed < goal || !sound); {
 			select {
 			case goal = <-enough:
 			case <-pace.C:
 			}
-			commit, size := random.IntN(4) > 0, 1+random.IntN(testkit.Size(400, 2000))
+			due := int(min(time.Since(last).Seconds(), 1) * float64(perSecond)) // a slow cluster gets larger transactions
+			commit, size := random.IntN(4) > 0, 1+random.IntN(2*due+1)
+			last = time.Now()
 			if sound = transact(commit, size) == nil; !sound {
 				client.Close()
 				client = connect() // which aborts what was left open

@@ -139,7 +139,8 @@ func TestATopicThatWeMayNotWriteHoldsTheWorkUp(t *testing.T) {
 				j := jobEmbedded(t, 1, env)
 				topic := map[string]string{"output": j.out, "dead letters": j.dlq}[name]
 				denied := j.Fake.Fault(kfake.Fault{
-					Keys: []kmsg.Key{kmsg.Produce, kmsg.AddPartitionsToTxn}, Topic: topic, Err: kerr.TopicAuthorizationFailed, Count: -1,
+					Keys: []kmsg.Key{kmsg.Produce, kmsg.AddPartitionsToTxn}, Topic: topic, Partitions: []int32{0},
+					Err: kerr.TopicAuthorizationFailed, Count: -1,
 				})
 				j.Produce(j.in, slices.Concat(j.events(50, eventEnriched), j.events(1, eventBroken), j.events(50, eventEnriched))...)
 				p := j.start()
