@@ -59,7 +59,7 @@ func (s *secureCluster) testSessions(t *testing.T) {
 	for i, j := range jobs {
 		p, name := copies[i], j.env["SASL_MECHANISM"]+", "+j.env["DELIVERY"]
 		j.drain(p)
-		if joins, restarts := p.Metric("enricher_rebalances_total"), p.Metric("enricher_restarts_total"); joins != 1 || restarts != 0 {
+		if joins, restarts := p.Metric("enricher_rebalances_total"), p.Metric("enricher_recoveries_total"); joins != 1 || restarts != 0 {
 			t.Errorf("%s: joined the group %v times and restarted %v times, want 1 and 0", name, joins, restarts)
 		}
 		j.finish(p)
