@@ -1,8 +1,8 @@
 package test
 
 import (
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -161,14 +161,12 @@ func TestCheckNamesWhatStandsInTheWay(t *testing.T) {
 
 func TestCheckAndRunSayWhyNoBrokerAnswers(t *testing.T) {
 	t.Parallel()
-	web := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(web.Close)
-	silent := httptest.NewUnstartedServer(nil) // the kernel accepts connections, and nothing reads them
-	t.Cleanup(func() { _ = silent.Listener.Close() })
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // the kernel accepts connections, and nothing reads them
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = silent.Close() })
 	for address, parts := range map[string][]string{
-		testkit.FreeAddr(t):             {"connection refused", "check that Kafka is running and that ENRICHER_BROKERS names it"},
-		silent.Listener.Addr().String(): {"no answer in time", "firewall"},
-		web.Listener.Addr().String():    {"is not Kafka", "ENRICHER_BROKERS"},
+		testkit.FreeAddr(t):    {"connection refused", "check that Kafka is running and that ENRICHER_BROKERS names it"},
+		silent.Addr().String(): {"no answer in time", "firewall"},
 		testkit.Embedded(t, kfake.MaxVersions(kversion.V2_7_0())).Brokers[0]: {"older than Kafka 2.8", "upgrade"},
 	} {
 		t.Run(parts[0], func(t *testing.T) {

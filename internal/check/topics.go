@@ -133,7 +133,7 @@ func (in *inspection) creation(ctx context.Context, u use, t cluster.Topic, topi
 	plans, err := pipeline.PlanTopics(ctx, in.client, in.Options, in.Job, topics)
 	at := slices.IndexFunc(plans, func(plan cluster.NewTopic) bool { return plan.Name == t.Name })
 	if err == nil {
-		err = in.client.Create(ctx, plans[at], true)
+		err = patiently(ctx, func() error { return in.client.Create(ctx, plans[at], true) })
 	}
 	if err != nil {
 		in.fail(u.role, "%s does not exist and cannot be created: %s", t.Name, in.client.Explain(err))

@@ -99,8 +99,8 @@ func readPEM(setting, path string) ([]byte, error) {
 	if !bytes.Contains(text, []byte("-----BEGIN ")) {
 		return nil, fileFault(setting, path, "not a PEM file", `it must be plain text with a "-----BEGIN" line; convert a JKS, PKCS #12 or DER file with keytool or openssl`)
 	}
-	// A byte order mark would hide the block after it, also in the middle of files that were joined.
-	return bytes.ReplaceAll(text, []byte("\uFEFF"), []byte("\n")), nil
+	// A block is passed over unless it starts a line, as after a byte order mark or in files that were joined.
+	return []byte(strings.NewReplacer("\uFEFF", "", "----------BEGIN ", "-----\n-----BEGIN ", "-----BEGIN ", "\n-----BEGIN ").Replace(string(text))), nil
 }
 
 func fileFault(setting, path, cause, mend string) error {
