@@ -103,6 +103,7 @@ func TestStopAtTheEndMeansTheEndAtStartUp(t *testing.T) {
 		p := j.start()
 		p.Await("a fetch", func() bool { return held.Hits() > 0 })
 		j.Produce(j.in, j.events(10, eventSkipped)...)
+		p.WaitLog("progress", "remaining=112") // with the aborted events and their markers
 		held.Remove()
 		if status := p.Wait(); status != 0 {
 			t.Errorf("exit status %d, want 0", status)

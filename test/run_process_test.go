@@ -3,6 +3,7 @@ package test
 import (
 	"net"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -141,6 +142,24 @@ func TestMetricsHaveTheirNamesAndCount(t *testing.T) {
 	if _, page := p.Get("/metrics"); strings.Contains(page, "2.125.160") {
 		t.Errorf("/metrics shows a client's address")
 	}
+}
+
+func TestADatabaseCutShortInPlaceLeavesTheOldOneServing(t *testing.T) {
+	j := jobEmbedded(t, 1, testkit.Env{"GEOIP_DB": filepath.Join(t.TempDir(), "City.mmdb")})
+	sound, err := os.ReadFile(testkit.SampleDB(t))
+	testkit.Check(t, err)
+	write := func(data []byte) { testkit.Check(t, os.WriteFile(j.env["GEOIP_DB"], data, 0o600)) }
+	write(sound)
+	p := j.start().WaitReady()
+
+	write(sound[:len(sound)/2])
+	p.WaitMetric(1, "enricher_database_reloads_total", `result="error"`)
+	j.feed(100)
+	j.drain(p)
+	write(sound)
+	p.WaitMetric(1, "enricher_database_reloads_total", `result="ok"`)
+	j.feed(100)
+	j.finish(p)
 }
 
 func TestSIGTERMAndARestartRepeatNothing(t *testing.T) {
