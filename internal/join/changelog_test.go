@@ -96,7 +96,7 @@ func fill(t testing.TB, n int, key func(i int) string) *rig {
 			}
 		}
 	}
-	r.flush()
+	r.flush(r.now())
 	return r
 }
 

@@ -81,14 +81,14 @@ func (j *joiner) advance() {
 				return
 			}
 			j.take(from, millis)
-			j.merger.pop(from)
+			j.merger.pop(from, j.clock.Millis)
 		}
 	}
 }
 
 // flush does what depends on the wall clock, and saves the state.
-func (j *joiner) flush() {
-	now := j.now()
+// The tasks of one commit are given the same now, so they share one stretch.
+func (j *joiner) flush(now time.Time) {
 	gap := now.Sub(j.flushedAt)
 	if gap > maxFlushGap {
 		gap = maxFlushGap / 20

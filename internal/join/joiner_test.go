@@ -62,7 +62,7 @@ func TestQuietInputReleasesWaitingRecordsAndMakesNothingLate(t *testing.T) {
 	r.expectRejected()
 }
 
-func TestAnOutageOrAStallIsNotQuiet(t *testing.T) {
+func TestAStallAnOutageOrAStopIsNotQuiet(t *testing.T) {
 	r := newRig(t, Left, 10*time.Second, 0)
 	r.give(left, at(0, "a", "1"))
 	r.wait(time.Second)
@@ -72,6 +72,8 @@ func TestAnOutageOrAStallIsNotQuiet(t *testing.T) {
 	r.wait(time.Minute)
 	r.merger.inputs[right].caughtUp = true
 	r.wait(time.Second)
+	r.merger.inputs[right].done = true
+	r.wait(time.Minute)
 	r.expect()
 }
 
@@ -170,6 +172,21 @@ func TestARecordYearsAheadMatchesComesOutAndLeavesOnABusyStream(t *testing.T) {
 	r.expect(fmt.Sprintf(`a@%d {"left":1,"right":3}`, ahead+1), fmt.Sprintf(`b@%d {"left":2,"right":null}`, ahead))
 	if entries, _ := r.store.size(); entries != 6 {
 		t.Errorf("%d entries, want the 6 of the last 5 s", entries)
+	}
+}
+
+func TestADeviceThatIsSecondsFastMakesNothingLate(t *testing.T) {
+	r := newRig(t, Inner, time.Second, time.Second)
+	for i, s := range steady(today, 60) {
+		r.feed(left, s)
+		if r.feed(right, s); i == 3 {
+			r.feed(left, at(today+50*second, "fast", "2"))
+		}
+		r.wait(time.Second)
+	}
+	r.expectRejected()
+	if len(r.results) != 60 {
+		t.Errorf("%d results, want 60", len(r.results))
 	}
 }
 
@@ -307,7 +324,7 @@ func TestEqualsThePlainJoinThroughCrashesAndCompaction(t *testing.T) {
 			}
 			r.offsets, r.results = committed.offsets, r.results[:committed.results]
 		}
-		r.merger.inputs[left].caughtUp, r.merger.inputs[right].caughtUp = true, true
+		r.restart()
 		r.wait(10 * time.Second)
 
 		r.expectRejected()

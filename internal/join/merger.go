@@ -31,7 +31,7 @@ type merger struct {
 
 type input struct {
 	queue
-	caughtUp, done bool // as the pipeline last said
+	caughtUp, done bool // as the pipeline last said; done is at the operator's STOP
 	verdict        verdict
 	newest         int64         // the greatest timestamp taken in turn
 	heldFor        time.Duration // by the other input, since this one was last at its end
@@ -62,8 +62,8 @@ func (m *merger) push(from side, records []record.Record) {
 	if in.len == 0 && m.awake-in.usedAt >= patience {
 		in.wokeAt = m.awake
 	}
-	in.usedAt = m.awake
-	in.queue.push(records)
+	in.usedAt, in.verdict = m.awake, undecided // these may show the head to be a stray
+	in.push(records)
 }
 
 // next names the input whose head is to be taken, unless that needs records that are still to come.
@@ -119,8 +119,8 @@ func (m *merger) judge(in *input, streamTime, now int64) verdict {
 	before, others := 0, 0
 	for follower := range in.followers() {
 		switch {
-		case streamTime > 0 && before+others == 0 && state.Leap(max(streamTime, follower), millis):
-			return stray
+		case follower < wellBefore && (millis > now || streamTime > 0 && before+others == 0 && state.Leap(max(streamTime, follower), millis)):
+			return stray // it is unlikely enough for one witness
 		case follower < wellBefore:
 			before++
 		default:
@@ -139,13 +139,13 @@ func (m *merger) judge(in *input, streamTime, now int64) verdict {
 }
 
 // pop drops the head that next named.
-func (m *merger) pop(from side) {
+func (m *merger) pop(from side, streamTime int64) {
 	in := &m.inputs[from]
-	if millis := in.head().Millis; in.verdict == inTurn && millis > in.newest {
+	if millis := min(in.head().Millis, streamTime); in.verdict == inTurn && millis > in.newest {
 		in.newest, in.movedAt = millis, m.awake
 	}
 	in.verdict, in.usedAt, m.taken = undecided, m.awake, true
-	in.queue.pop()
+	in.pop()
 }
 
 // atEnd reports whether both inputs have been read to their end, and just so many records are still queued.
@@ -164,7 +164,7 @@ func (m *merger) tick(gap time.Duration) (quiet time.Duration, isQuiet bool) {
 			in.heldFor = 0
 		}
 	}
-	if m.taken || !m.atEnd(0) {
+	if stopped := m.inputs[left].done || m.inputs[right].done; stopped || m.taken || !m.atEnd(0) {
 		m.taken, m.busyAt = false, m.awake
 		return 0, false
 	}

@@ -105,7 +105,7 @@ func (r *rig) feed(from side, records ...record.Record) {
 func (r *rig) wait(d time.Duration) {
 	for range d / (100 * time.Millisecond) {
 		r.wall = r.wall.Add(100 * time.Millisecond)
-		r.flush()
+		r.flush(r.now())
 	}
 }
 

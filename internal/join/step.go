@@ -65,9 +65,9 @@ func (s *step) Process(t *pipeline.Task, in *pipeline.Input, records []record.Re
 	return s.settle()
 }
 
-func (s *step) Flush(*pipeline.Task, time.Time) error {
+func (s *step) Flush(_ *pipeline.Task, now time.Time) error {
 	s.lookAtInputs()
-	s.joiner.flush()
+	s.joiner.flush(now)
 	return s.settle()
 }
 
@@ -75,8 +75,8 @@ func (s *step) Close() { s.account.Close() }
 
 func (s *step) lookAtInputs() {
 	for i, in := range s.task.Inputs {
-		lane := &s.joiner.merger.inputs[i]
-		lane.caughtUp, lane.done = in.CaughtUp(), in.Done()
+		ours := &s.joiner.merger.inputs[i]
+		ours.caughtUp, ours.done = in.CaughtUp(), in.Done()
 	}
 }
 

@@ -42,4 +42,4 @@ func (c *Clock) Observe(millis, now int64) {
 func Future(millis, now int64) bool { return millis > now+skew }
 
 // Leap reports whether it is so far from one timestamp on to another that a wrong date is likelier than a pause.
-func Leap(from, to int64) bool { return to > from+leap }
+func Leap(from, to int64) bool { return to > from && to-from > leap }
