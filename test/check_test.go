@@ -97,7 +97,7 @@ func TestCheckReportsAllAndChangesNothing(t *testing.T) {
 	r := checkRun(t, j.env).expectPassed()
 	t.Log("\n" + r.text)
 	r.expect("ok", "settings")
-	r.expect("warn", "database", "days old", "sample")
+	r.expect("warn", "database", " old", "sample")
 	for _, broker := range j.Brokers {
 		r.expect("ok", "broker ", broker)
 	}

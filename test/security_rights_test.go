@@ -68,6 +68,11 @@ func (s *secureCluster) testRights(t *testing.T) {
 			t.Run(fmt.Sprintf("%s %s without %s on %s", c.command, c.delivery, without.operation, without.on), func(t *testing.T) {
 				t.Parallel()
 				j := s.jobWith(t, c.command, c.delivery, slices.Delete(slices.Clone(acls), i, i+1))
+				if c.command == "join" && without == (secureACL{"Read", "internal topics"}) { // an empty state topic is not read
+					p := testkit.Start(t, j.env.With(testkit.Env{"SASL_USERNAME": "admin"}), c.command)
+					j.drain(p)
+					p.Stop()
+				}
 				_, named := without.resource(j)
 				checkBothSay(t, j.env, c.command, "a right is missing: grant", without.operation, named)
 			})

@@ -47,9 +47,11 @@ func (s *secureCluster) testSessions(t *testing.T) {
 	} {
 		for _, delivery := range []string{"at-least-once", "exactly-once"} {
 			j := s.job(t, 2, s.at(secureSASL, s.trust(), login, testkit.Env{"DELIVERY": delivery, "SESSION_TIMEOUT": "30s"}))
-			checkRun(t, j.env).expectPassed()
-			jobs, copies = append(jobs, j), append(copies, j.start().WaitReady())
+			jobs, copies = append(jobs, j), append(copies, j.start())
 		}
+	}
+	for _, p := range copies {
+		p.WaitReady()
 	}
 	for end := time.Now().Add(time.Duration(testkit.Size(16, 120)) * time.Second); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 		for _, j := range jobs {
@@ -62,6 +64,7 @@ func (s *secureCluster) testSessions(t *testing.T) {
 		if joins, restarts := p.Metric("enricher_rebalances_total"), p.Metric("enricher_recoveries_total"); joins != 1 || restarts != 0 {
 			t.Errorf("%s: joined the group %v times and restarted %v times, want 1 and 0", name, joins, restarts)
 		}
+		checkRun(t, j.env).expectPassed()
 		j.finish(p)
 		secureExpectQuiet(t, p)
 	}
@@ -115,5 +118,14 @@ func (s *secureCluster) testFaults(t *testing.T) {
 		j.feed(1)
 		testkit.Check(t, j.Client(kgo.ConsumerGroup(j.group), kgo.ConsumeTopics(j.in)).PollFetches(j.Context()).Err())
 		checkBothSay(t, j.env, "run", "held by another kind of client", "ENRICHER_GROUP")
+	})
+	t.Run("group on the newer protocol", func(t *testing.T) {
+		t.Parallel()
+		j := s.job(t, 2, testkit.Env{"SESSION_TIMEOUT": "30s"})
+		j.feed(2)
+		other := j.Client(kgo.ConsumerGroup(j.group), kgo.ConsumeTopics(j.in), kgo.ServerSideBalancer())
+		testkit.Check(t, other.PollFetches(j.Context()).Err())
+		testkit.Check(t, other.CommitUncommittedOffsets(j.Context()))
+		checkRun(t, j.env).expect("FAIL", "held by another kind of client", "ENRICHER_GROUP")
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"enricher/internal/cluster"
+	"enricher/internal/consumer"
 )
 
 // group reports who is in the group, and whether it could be joined.
@@ -26,6 +27,9 @@ func (in *inspection) group(ctx context.Context) (usable bool) {
 		return false
 	}
 	stranger := strangerIn(g)
+	if g.State == "Dead" {
+		stranger = in.modernStranger(ctx)
+	}
 	switch {
 	case stranger != "":
 		in.fail("group", "%s (client %q): %s", name, stranger, in.client.Explain(kerr.InconsistentGroupProtocol))
@@ -69,6 +73,26 @@ func strangerIn(g kmsg.DescribeGroupsResponseGroup) string {
 		}
 	}
 	return ""
+}
+
+// modernStranger is strangerIn for a group on Kafka 4's consumer protocol, which the older request reports
+// as dead. Older brokers hang up on the newer one, so it is only made for a dead group that has offsets.
+func (in *inspection) modernStranger(ctx context.Context) (client string) {
+	name := in.Options.Group
+	if committed, _ := consumer.Committed(ctx, in.client, name, nil, false); len(committed) == 0 {
+		return ""
+	}
+	_, _ = cluster.Consult(ctx, in.client, cluster.Group(name), &kmsg.ConsumerGroupDescribeRequest{Groups: []string{name}}, func(r *kmsg.ConsumerGroupDescribeResponse) []int16 {
+		for _, g := range r.Groups {
+			for _, member := range g.Members {
+				if member.ClientID != "enricher" {
+					client = cmp.Or(member.ClientID, member.MemberID)
+				}
+			}
+		}
+		return nil
+	})
+	return client
 }
 
 func (in *inspection) readsOurInputs(member kmsg.DescribeGroupsResponseGroupMember) bool {

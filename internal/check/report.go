@@ -15,7 +15,7 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// staleAfter is the age at which GeoLite2's licence asks for a newer database.
+	// staleAfter is the age at which a database draws a warning.
 	staleAfter = 30 * day
 	// renewWithin is how near its end a certificate draws a warning.
 	renewWithin = 14 * day

@@ -43,6 +43,9 @@ func (c *Client) Explain(err error) string {
 	if unanswered {
 		return c.explainSilence(unreachable)
 	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Addr != nil { // from kafka-go's own connection to a coordinator
+		return c.explainSilence(&UnreachableError{Address: op.Addr.String(), Advertised: true, Err: op})
+	}
 	if code, ok := errors.AsType[*kerr.Error](err); ok {
 		if fault, ok := explainCode(code); ok {
 			return strings.Replace(err.Error(), code.Error(), fault.Error(), 1)

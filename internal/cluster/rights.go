@@ -21,9 +21,9 @@ func OnTopic(operation, topic string) Right {
 	return Right{operation, "topic " + topic, kerr.TopicAuthorizationFailed}
 }
 
-// ToSee is the right that a topic's metadata takes. Nobody needs to grant it by itself.
+// ToSee is the right that a topic's metadata takes. That is Describe, which comes with either of the two that are needed anyway.
 func ToSee(topic string) Right {
-	return Right{"Describe", "topic " + topic + " (it comes with Read, which an input needs, and with Write, which an output needs)", kerr.TopicAuthorizationFailed}
+	return OnTopic("Read or Write", topic+" (Read for an input, Write for an output)")
 }
 
 // Right is what any request of a coordinator takes. It includes the Describe that finding one does.

@@ -17,6 +17,8 @@ import (
 	"enricher/internal/cluster"
 )
 
+const giveAWSCredentials = "give the pod, task or instance an IAM role, or set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+
 // signForMSK makes a token from whatever the AWS SDK's chain finds. The chain is set up afresh
 // each time, since it would read a credentials file only once.
 func signForMSK(ctx context.Context, brokers []string) (token, error) {
@@ -33,10 +35,7 @@ func signForMSK(ctx context.Context, brokers []string) (token, error) {
 	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok { // it quotes what the process printed
 		return token{}, cluster.Fault{Cause: "the AWS profile's credential_process gave no credentials", Mend: "run it by hand to see why"}
 	} else if err != nil {
-		return token{}, cluster.Fault{
-			Cause: fmt.Sprintf("found no AWS credentials (%v)", err),
-			Mend:  "give the pod, task or instance an IAM role, or set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-		}
+		return token{}, cluster.Fault{Cause: fmt.Sprintf("found no AWS credentials (%v)", err), Mend: giveAWSCredentials}
 	}
 	value, expiryMillis, err := signer.GenerateAuthTokenFromCredentialsProvider(ctx, region, credentials.StaticCredentialsProvider{Value: found})
 	if err != nil {

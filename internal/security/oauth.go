@@ -18,8 +18,13 @@ import (
 	"enricher/internal/cluster"
 )
 
-// unstatedLifetime is taken for a token whose endpoint does not say when it expires.
-const unstatedLifetime = time.Minute
+const (
+	// unstatedLifetime is taken for a token whose endpoint does not say when it expires.
+	unstatedLifetime = time.Minute
+
+	checkURL      = "check ENRICHER_SASL_OAUTH_TOKEN_URL"
+	reachEndpoint = checkURL + ", and any firewall on the way"
+)
 
 // OAuth says how to get a token with the client credentials grant.
 type OAuth struct {
@@ -66,7 +71,6 @@ func (o OAuth) fetch(ctx context.Context, brokers *TLS) (token, error) {
 
 // explain passes on nothing that the endpoint wrote, and of its URL only the host: either may hold a secret.
 func (o OAuth) explain(err error) error {
-	const checkURL = "check ENRICHER_SASL_OAUTH_TOKEN_URL"
 	fault := func(cause, mend string) error {
 		return cluster.Fault{Cause: "the token endpoint at " + o.TokenURL.Host + " " + cause, Mend: mend}
 	}
@@ -91,7 +95,7 @@ func (o OAuth) explain(err error) error {
 		return fault(fmt.Sprintf("cannot be reached (%v)", failed), checkURL)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fault("does not answer", checkURL+", and any firewall on the way")
+		return fault("does not answer", reachEndpoint)
 	}
 	return fault("answered with no token", checkURL)
 }

@@ -135,7 +135,7 @@ func TestTokensAreSharedReplacedInTimeAndNotAskedForInAFlood(t *testing.T) {
 		failure, delay = nil, 10*time.Second
 		after(fetchPause, "down")
 		after(delay, "6")
-		after(time.Hour, "the source gave no token within 3s")
+		after(time.Hour, "the source gave no token within 4s")
 		after(delay, "7")
 	})
 }

@@ -56,10 +56,10 @@ func (o Options) mechanism(brokers []string) (sasl.Mechanism, *tokens) {
 	case Scram512:
 		return scram.Sha512(scramAuth), nil
 	case OAuthBearer:
-		source.from = "the token endpoint at " + s.OAuth.TokenURL.Host
+		source.from, source.mend = "the token endpoint at "+s.OAuth.TokenURL.Host, reachEndpoint
 		source.fetch = func(ctx context.Context) (token, error) { return s.OAuth.fetch(ctx, o.TLS) }
 	case MSKIAM: // MSK takes a signed request as a bearer token
-		source.from = "the AWS credential chain"
+		source.from, source.mend = "the AWS credential chain", giveAWSCredentials
 		source.fetch = func(ctx context.Context) (token, error) { return signForMSK(ctx, brokers) }
 	}
 	return oauth.Oauth(func(ctx context.Context) (auth oauth.Auth, err error) {

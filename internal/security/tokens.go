@@ -13,7 +13,7 @@ const (
 	fetchTimeout = 30 * time.Second
 	// A connection waits this long for a token, so as to fail with the true cause before its own
 	// time is up. The fetch goes on, for the next one.
-	tokenWait = 3 * time.Second
+	tokenWait = 4 * time.Second
 	// A connection that has a token to fall back on waits less.
 	fresherTokenWait = time.Second
 	// fetchPause keeps connections that fail again and again from flooding the source.
@@ -28,6 +28,7 @@ type token struct {
 // tokens shares one token between all connections, and replaces it half way through its life.
 type tokens struct {
 	from  string // names the source in messages
+	mend  string // for when it is silent
 	fetch func(context.Context) (token, error)
 
 	mu       sync.Mutex
@@ -55,7 +56,7 @@ func (t *tokens) get(ctx context.Context) (string, error) {
 	case t.err != nil:
 		return "", t.err
 	}
-	return "", cluster.Fault{Cause: fmt.Sprintf("%s gave no token within %s", t.from, tokenWait), Mend: "check that it can be reached from here"}
+	return "", cluster.Fault{Cause: fmt.Sprintf("%s gave no token within %s", t.from, tokenWait), Mend: t.mend}
 }
 
 // refresh starts a fetch if one is due. It returns the one that is running, if any, and how long that is worth waiting for.
