@@ -55,7 +55,7 @@ func (r checkResult) expect(verdict string, parts ...string) string {
 }
 
 // checkBothSay expects one line with all of parts from check, and one from the command, which keeps trying.
-func checkBothSay(t *testing.T, env testkit.Env, command string, parts ...string) {
+func checkBothSay(t *testing.T, env testkit.Env, command string, parts ...string) *testkit.Process {
 	t.Helper()
 	result := checkRun(t, env, command)
 	t.Log(result.expect("FAIL", parts...))
@@ -67,6 +67,7 @@ func checkBothSay(t *testing.T, env testkit.Env, command string, parts ...string
 	if all := result.text + p.Log(); strings.Contains(all, "s3cret") {
 		t.Errorf("a secret is printed:\n%s", all)
 	}
+	return p
 }
 
 func TestCheckReportsAllAndChangesNothing(t *testing.T) {

@@ -74,7 +74,12 @@ func (s *secureCluster) testRights(t *testing.T) {
 					p.Stop()
 				}
 				_, named := without.resource(j)
-				checkBothSay(t, j.env, c.command, "a right is missing: grant", without.operation, named)
+				p := checkBothSay(t, j.env, c.command, "a right is missing: grant", without.operation, named)
+				if c.command == "run" {
+					without.grant(j)
+					j.drain(p)
+					j.Read(j.out, 1)
+				}
 			})
 		}
 	}
@@ -95,19 +100,24 @@ func (s *secureCluster) jobWith(t *testing.T, command, delivery string, acls []s
 		j.env["BOARD_ADDR"] = testkit.FreeAddr(t)
 	}
 	for _, acl := range acls {
-		var operation kmsg.ACLOperation
-		testkit.Check(t, operation.UnmarshalText([]byte(acl.operation)))
-		resource, _ := acl.resource(j)
-		resource.Allow("User:" + user).AllowHosts("*").Operations(operation)
-		created, err := j.Admin.CreateACLs(j.Context(), resource)
-		testkit.Check(t, err)
-		testkit.Check(t, created[0].Err)
-		testkit.Eventually(t, "the broker to know the ACL", func() bool {
-			described, err := j.Admin.DescribeACLs(j.Context(), resource)
-			return err == nil && !slices.ContainsFunc(described, func(d kadm.DescribeACLsResult) bool { return len(d.Described) == 0 })
-		})
+		acl.grant(j)
 	}
 	return j
+}
+
+// grant gives the job's user this right.
+func (a secureACL) grant(j *job) {
+	var operation kmsg.ACLOperation
+	testkit.Check(j.t, operation.UnmarshalText([]byte(a.operation)))
+	resource, _ := a.resource(j)
+	resource.Allow("User:" + j.env["SASL_USERNAME"]).AllowHosts("*").Operations(operation)
+	created, err := j.Admin.CreateACLs(j.Context(), resource)
+	testkit.Check(j.t, err)
+	testkit.Check(j.t, created[0].Err)
+	testkit.Eventually(j.t, "the broker to know the ACL", func() bool {
+		described, err := j.Admin.DescribeACLs(j.Context(), resource)
+		return err == nil && !slices.ContainsFunc(described, func(d kadm.DescribeACLsResult) bool { return len(d.Described) == 0 })
+	})
 }
 
 // resource is what a row stands for in a job, and how a message about it starts to name it.

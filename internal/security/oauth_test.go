@@ -73,7 +73,7 @@ func TestNothingThatAnEndpointWritesIsQuoted(t *testing.T) {
 		"(invalid_scope): check ENRICHER_SASL_OAUTH_SCOPES": answering(400, `{"error":"invalid_scope"}`),
 		"503 Service Unavailable":                           answering(503, `<h1>s3cret</h1>`),
 		"answered with no token":                            answering(200, `{"id_token":"s3cret","expires_in":"s3cret"}`),
-		"307 Temporary Redirect":                            http.RedirectHandler(elsewhere.URL, 307),
+		"307 Temporary Redirect":                            http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect),
 	} {
 		endpoint := httptest.NewServer(handler)
 		expect(t, dialing(t, withOAuth(t, endpoint.URL), address), want, endpoint.Listener.Addr().String())
