@@ -29,8 +29,9 @@ type serviceSettings struct {
 // Brokers is the bootstrap list.
 func (e *Env) Brokers() []string {
 	s := read[serviceSettings](e).Brokers
+	s.secret = strings.Contains(s.value, "@") // user:password@host
 	brokers := s.list()
-	if len(brokers) == 0 || slices.ContainsFunc(brokers, func(b string) bool { return !isHostPort(b) || strings.ContainsAny(b, "/ ") }) {
+	if len(brokers) == 0 || slices.ContainsFunc(brokers, func(b string) bool { return !isHostPort(b) || strings.ContainsAny(b, "/@ ") }) {
 		e.fail(s, "must be a list of host:port, with commas between and no scheme, such as kafka-1:9092,kafka-2:9092")
 	}
 	return brokers
@@ -109,10 +110,12 @@ func (e *Env) mark(s setting, allowed string, words map[string]cluster.Mark) clu
 
 const topicRule = "a topic's name has up to 249 letters, digits, dots, underscores and hyphens"
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // IsTopicName reports whether Kafka allows name for a topic.
-func IsTopicName(name string) bool { return topicName.MatchString(name) && name != "." && name != ".." }
+func IsTopicName(name string) bool {
+	return len(name) <= 249 && topicName.MatchString(name) && name != "." && name != ".."
+}
 
 func (e *Env) topic(s setting) string {
 	if !IsTopicName(s.value) {
