@@ -165,7 +165,7 @@ func (t *table) newest() (rows []*row, short map[source]bool) {
 }
 
 // further plans a reading that goes back further in the short partitions, given where all of them end.
-// Going eight times as far each time keeps all earlier passes to a seventh of the last.
+// It goes eight times as far each time, so that few passes are needed.
 // It needs more room too if rows were dropped for others that were then deleted.
 // When none is left, from is nil and the table makes do with the rows it has.
 func (t *table) further(short map[source]bool, ends map[source]int64) (from map[source]int64, room int) {
