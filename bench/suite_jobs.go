@@ -10,6 +10,7 @@ func jobsSuite(r *rig) {
 	printRaces(slices.Concat(
 		r.joinRaces(),
 	))
+	r.joinGrowth()
 }
 
 // topicsOf lists the topics whose names start with a group's, as its internal ones do.
