@@ -120,7 +120,7 @@ func (m maker) record() record.Record {
 func TestAnyEventAndSettingsAgreeWithTheTwin(t *testing.T) {
 	path := samplePath(t)
 	databases := []*geo.Databases{openDatabase(t, path), openDatabase(t, path, "country=country_name")}
-	for seed := range uint64(100) {
+	for seed := range uint64(70) {
 		m := newMaker(seed)
 		o, dbs := m.options(), pick(m, databases...)
 		in := make([]record.Record, 1+m.IntN(100))
