@@ -26,7 +26,7 @@ func runService(ctx context.Context, c console) error {
 }
 
 func readService(env *config.Env) service.Options {
-	options := service.Options{Inputs: env.InputTopics(""), Event: env.Event()}
+	options := service.Options{Inputs: env.InputTopics(""), Event: env.Event(), Routes: env.Routes()}
 	options.Pipeline, options.Output = env.Pipeline(config.Defaults{})
 	env.Check(pipeline.CheckTopicNames(options.Pipeline, options.Job()))
 	return options

@@ -2,7 +2,18 @@ package main
 
 import (
 	"context"
-	"errors"
+
+	"enricher/internal/cluster"
+	"enricher/internal/config"
+	"enricher/internal/tally"
 )
 
-func runTally(context.Context, console) error { return errors.ErrUnsupported }
+func runTally(ctx context.Context, c console) error {
+	env := new(config.Env)
+	server, options := readServer(env, c), env.Tally()
+	if err := env.Err(); err != nil {
+		return err
+	}
+	fitMemory()
+	return server.serve(func(client *cluster.Client) error { return tally.Run(ctx, client, options) })
+}

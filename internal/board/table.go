@@ -31,7 +31,9 @@ func compareSources(a, b source) int {
 	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
 }
 
-func sameRecord(a, b *row) bool { return a.offset == b.offset && a.Millis == b.Millis && a.source == b.source }
+func sameRecord(a, b *row) bool {
+	return a.offset == b.offset && a.Millis == b.Millis && a.source == b.source
+}
 
 // after reports whether r overrides an earlier-read record of its key.
 func (r *row) after(old *row) bool {

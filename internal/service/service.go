@@ -4,6 +4,7 @@ package service
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,6 +13,7 @@ import (
 	"enricher/internal/enrich"
 	"enricher/internal/geo"
 	"enricher/internal/pipeline"
+	"enricher/internal/rules"
 	"enricher/internal/sampledb"
 )
 
@@ -21,15 +23,28 @@ type Options struct {
 	Inputs   []string
 	Output   string
 	Event    enrich.Options
+	Routes   rules.Routes
+}
+
+// topics lists the output and then the routes' other topics.
+func (o Options) topics() []string {
+	return append([]string{o.Output}, slices.DeleteFunc(o.Routes.Topics(), func(topic string) bool { return topic == o.Output })...)
 }
 
 // Job describes the service's topics to the pipeline. Run adds the step.
 func (o Options) Job() pipeline.Job {
-	return pipeline.Job{Inputs: o.Inputs, Outputs: []pipeline.Output{{Topic: o.Output}}, Redact: enrich.Redact(o.Event)}
+	job := pipeline.Job{Inputs: o.Inputs, Redact: enrich.Redact(o.Event)}
+	for _, topic := range o.topics() {
+		job.Outputs = append(job.Outputs, pipeline.Output{Topic: topic})
+	}
+	return job
 }
 
 // Run enriches events until ctx ends, and keeps the databases fresh meanwhile.
 func Run(ctx context.Context, client *cluster.Client, databases *geo.Databases, o Options) error {
+	if err := o.Routes.CheckGeo(o.Event.GeoField, databases.Names()); err != nil {
+		return err
+	}
 	s, err := newStep(client.Metrics, databases, o)
 	if err != nil {
 		return err
