@@ -30,7 +30,7 @@ func TestDemoNeedsNothingElse(t *testing.T) {
 	temporary := t.TempDir()
 	start := func() *testkit.Process {
 		// Settings that are meant for a real cluster must not reach it.
-		cmd := testkit.Command(t, testkit.Env{"BROKERS": testkit.FreeAddr(t), "OUTPUT_TOPIC": "real", "STOP": "end"}, "demo")
+		cmd := testkit.Command(t, testkit.Env{"BROKERS": testkit.FreeAddr(t), "OUTPUT_TOPIC": "real", "STOP": "end", "TLS": "true"}, "demo")
 		cmd.Env = append(cmd.Env, "TMPDIR="+temporary)
 		return testkit.StartCommand(t, cmd)
 	}
@@ -48,7 +48,7 @@ func TestDemoNeedsNothingElse(t *testing.T) {
 		table, _ := v.look()
 		return len(table) > 10 && strings.HasPrefix(table["mine"], "hello|Linköping, Sweden|")
 	})
-	report := regexp.MustCompile(`[1-9]\d* events/s`)
+	report := regexp.MustCompile(`[1-9]\d* events/s; users by country: [A-Z]{2} [1-9]`)
 	p.Await("a rate and the top countries", func() bool { return report.MatchString(p.Stdout()) })
 
 	second := start()

@@ -20,6 +20,7 @@ import (
 	"enricher/internal/sampledb"
 	"enricher/internal/service"
 	"enricher/internal/simulate"
+	"enricher/internal/tally"
 )
 
 const demoMostRate = 50_000
@@ -48,6 +49,8 @@ func runDemo(ctx context.Context, c console) error {
 	env := new(config.Env)
 	d := demoJobs{console: c, rate: *rate, server: server{log: env.Logger(c.stderr), httpAddr: env.HTTPAddr()}, service: readService(env)}
 	d.board, d.boardAddr = env.Board()
+	d.tally = env.Tally()
+	d.board.TallyTopic = d.tally.Output
 	places := env.Geo()
 	if err := env.Err(); err != nil {
 		return err
@@ -61,6 +64,7 @@ func runDemo(ctx context.Context, c console) error {
 		defer os.Remove(sample)
 		places.Files, d.about = []string{sample}, "a sample whose places are made up; set ENRICHER_GEOIP_DB to use a real one"
 	}
+	fitMemory(places.Files...)
 	databases, err := geo.Open(places)
 	if err != nil {
 		return err
@@ -82,6 +86,7 @@ type demoJobs struct {
 	console
 	server    server
 	service   service.Options
+	tally     tally.Options
 	board     board.Options
 	boardAddr string
 	events    *simulate.Generator
@@ -102,7 +107,8 @@ func (d demoJobs) run(ctx context.Context, databases *geo.Databases) error {
 	defer broker.Close()
 	d.server.cluster = cluster.Options{Brokers: broker.ListenAddrs()}
 	connect := func() *cluster.Client { return cluster.New(d.server.cluster, d.server.log, metrics.New(version())) }
-	viewing := connect()
+	counting, viewing := connect(), connect()
+	defer counting.Close()
 	defer viewing.Close()
 	show := demo.Show{
 		Client: viewing, Input: d.service.Inputs[0], Output: d.service.Output, Events: d.events,
@@ -113,6 +119,7 @@ func (d demoJobs) run(ctx context.Context, databases *geo.Databases) error {
 	jobs.Go(func() error {
 		return d.server.serve(func(client *cluster.Client) error { return service.Run(running, client, databases, d.service) })
 	})
+	jobs.Go(func() error { return tally.Run(running, counting, d.tally) })
 	jobs.Go(func() error { return show.Board.Run(running, page) })
 	jobs.Go(func() error {
 		return show.Run(running, [][2]string{

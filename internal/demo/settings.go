@@ -8,16 +8,20 @@ import (
 	"strings"
 )
 
-// Settle prepares the environment from which the jobs read their settings. The demo's topics
-// and groups are its own, whatever is set for a real cluster. All other settings apply as usual.
+// Settle prepares the environment from which the jobs read their settings. The demo's topics,
+// groups and tally are its own, whatever is set for a real cluster. All other settings apply as usual.
 func Settle() (err error) {
-	for _, name := range []string{"GROUP", "INPUT_TOPICS", "OUTPUT_TOPIC", "DLQ_TOPIC", "CREATE_TOPICS", "START", "STOP", "ROUTES"} {
+	for _, name := range []string{
+		"GROUP", "INPUT_TOPICS", "OUTPUT_TOPIC", "DLQ_TOPIC", "CREATE_TOPICS", "START", "STOP", "ROUTES",
+		"TALLY_ENTITY", "TALLY_BY", "TALLY_WHERE",
+	} {
 		err = errors.Join(err, os.Unsetenv("ENRICHER_"+name))
 	}
 	for name, value := range map[string]string{
-		"LOG_LEVEL":  "error",
-		"HTTP_ADDR":  freeAddr(8080),
-		"BOARD_ADDR": freeAddr(8081),
+		"LOG_LEVEL":    "error",
+		"TALLY_EXPIRE": "5m",
+		"HTTP_ADDR":    freeAddr(8080),
+		"BOARD_ADDR":   freeAddr(8081),
 	} {
 		if strings.TrimSpace(os.Getenv("ENRICHER_"+name)) == "" {
 			err = errors.Join(err, os.Setenv("ENRICHER_"+name, value))

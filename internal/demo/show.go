@@ -88,7 +88,7 @@ func (s Show) report(ctx context.Context) {
 		line := fmt.Sprintf("%d events/s", status.Rate)
 		if status.Tally != nil && len(status.Tally.Counts) > 0 {
 			var top []string
-			for _, c := range status.Tally.Counts[:min(len(status.Tally.Counts), 5)] {
+			for _, c := range status.Tally.Counts[:min(len(status.Tally.Counts), 4)] {
 				top = append(top, fmt.Sprintf("%s %d", c.Value, c.Count))
 			}
 			line += "; users by country: " + strings.Join(top, ", ")
