@@ -151,6 +151,9 @@ func TestCheckNamesWhatStandsInTheWay(t *testing.T) {
 	with(testkit.Env{"INPUT_TOPICS": "absent"}).expect("FAIL", "input", "absent does not exist", "create it")
 	with(testkit.Env{"CREATE_TOPICS": "false"}).expect("FAIL", "output", j.out, "ENRICHER_CREATE_TOPICS")
 	with(testkit.Env{"JOIN_LEFT": j.in, "JOIN_RIGHT": j.CreateTopic("narrow", 1)}, "join").expect("FAIL", "narrow", "partitions")
+	with(testkit.Env{"ROUTES": "asn: geo.as_number == 1"}).expect("FAIL", "routes", "as_number")
+	with(testkit.Env{"ROUTES": "europe: geo.continent_code == 'EU'"}).expectPassed().expect("ok", "output", "europe would be created")
+	with(nil, "tally").expectPassed().expect("ok", "internal", j.group+"-state would be created")
 	with(nil, "board").expectPassed().expect("ok", "input", j.in)
 	if r := with(nil, "demo"); r.status != 1 || !strings.Contains(r.text, "run (the default), tally, join or board") {
 		t.Errorf("check demo: status %d, %s", r.status, r.text)

@@ -56,8 +56,14 @@ func (s *secureCluster) testRights(t *testing.T) {
 				j.drain(p)
 				checkRun(t, j.env, c.command).expectPassed()
 			}
-			if c.command == "run" {
+			switch c.command {
+			case "run":
 				j.expectDead("invalid_json")
+			case "tally":
+				p.Await("records that were read to be deleted", func() bool {
+					starts, _ := j.Admin.ListStartOffsets(j.Context(), j.group+"-entities")
+					return starts[j.group+"-entities"][0].Offset > 0
+				})
 			}
 			p.Stop()
 			if lines := append(p.LogLines("level=ERROR"), p.LogLines("a right is missing")...); len(lines) > 0 {

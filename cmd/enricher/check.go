@@ -9,7 +9,6 @@ import (
 
 	"enricher/internal/check"
 	"enricher/internal/config"
-	"enricher/internal/geo"
 )
 
 func runCheck(ctx context.Context, c console) error {
@@ -18,11 +17,19 @@ func runCheck(ctx context.Context, c console) error {
 	}
 	env, command := new(config.Env), cmp.Or(strings.Join(c.args, " "), "run")
 	var target check.Target
-	var places *geo.Options
+	checkFiles := func(*check.Report) {}
 	switch command {
 	case "run":
-		options := readService(env)
-		target.Options, target.Job, places = options.Pipeline, options.Job(), new(env.Geo())
+		options, places := readService(env), env.Geo()
+		target.Options, target.Job = options.Pipeline, options.Job()
+		checkFiles = func(report *check.Report) {
+			if attributes := report.Databases(places); attributes != nil {
+				report.Routes(len(options.Routes), options.Routes.CheckGeo(options.Event.GeoField, attributes))
+			}
+		}
+	case "tally":
+		options := env.Tally()
+		target.Options, target.Job = options.Pipeline, options.Job()
 	case "join":
 		options := env.Join()
 		target.Options, target.Job = options.Pipeline, options.Job()
@@ -41,9 +48,7 @@ func runCheck(ctx context.Context, c console) error {
 	if report.Settings(command, env.Err()); report.Failed() {
 		return errReported
 	}
-	if places != nil {
-		report.Databases(*places)
-	}
+	checkFiles(report)
 	target.Brokers, target.Security = env.Brokers(), env.Security()
 	if report.Kafka(ctx, target); report.Failed() {
 		return errReported

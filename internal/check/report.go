@@ -68,12 +68,12 @@ func (r *Report) Settings(command string, faults error) {
 	r.ok("settings", "valid for \"enricher %s\"", command)
 }
 
-// Databases loads the files as the service would.
-func (r *Report) Databases(options geo.Options) {
+// Databases loads the files as the service would, and returns the attributes that it would write, or nil if it cannot.
+func (r *Report) Databases(options geo.Options) (attributes []string) {
 	databases, err := geo.Open(options)
 	if err != nil {
 		r.failEach("database", err)
-		return
+		return nil
 	}
 	defer databases.Close()
 	for _, info := range databases.Info() {
@@ -92,6 +92,16 @@ func (r *Report) Databases(options geo.Options) {
 		r.warn("networks", "%s: the columns %q are ignored; name them after attributes if they are wanted", options.NetworksFile, columns)
 	} else if options.NetworksFile != "" {
 		r.ok("networks", "%s", options.NetworksFile)
+	}
+	return databases.Names()
+}
+
+// Routes reports the faults in some routes that show only beside the databases.
+func (r *Report) Routes(routes int, faults error) {
+	if faults != nil {
+		r.failEach("routes", faults)
+	} else if routes > 0 {
+		r.ok("routes", "%s", count(routes, "rule"))
 	}
 }
 
