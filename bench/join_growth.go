@@ -24,10 +24,7 @@ func (r *rig) joinGrowth() {
 		var tenth testkit.Usage
 		for _, records := range []int{r.scaled(200_000), 10 * r.scaled(200_000)} {
 			used := r.joinHold(records, c.keys)
-			rows = append(rows, []string{
-				c.name, count(float64(records)), fmt.Sprintf("%.2f s", used.CPU.Seconds()), fmt.Sprintf("%d MiB", used.PeakRSS>>20),
-				ratio(float64(used.CPU), float64(tenth.CPU)), ratio(float64(used.PeakRSS), float64(tenth.PeakRSS)),
-			})
+			rows = append(rows, growthRow(c.name, records, used, tenth))
 			tenth = used
 		}
 	}

@@ -1,16 +1,26 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"enricher/internal/testkit"
 )
 
 // jobsSuite sets the jobs that keep state beside the same on Kafka Streams, exactly once.
 func jobsSuite(r *rig) {
-	printRaces(slices.Concat(
-		r.joinRaces(),
-	))
+	printRaces(slices.Concat(r.tallyRaces(), r.joinRaces()))
+	r.tallyGrowth()
 	r.joinGrowth()
+}
+
+// growthRow sets what a run used beside what the run on a tenth of its input did.
+func growthRow(name string, records int, used, tenth testkit.Usage) []string {
+	return []string{
+		name, count(float64(records)), fmt.Sprintf("%.2f s", used.CPU.Seconds()), fmt.Sprintf("%d MiB", used.PeakRSS>>20),
+		ratio(float64(used.CPU), float64(tenth.CPU)), ratio(float64(used.PeakRSS), float64(tenth.PeakRSS)),
+	}
 }
 
 // topicsOf lists the topics whose names start with a group's, as its internal ones do.

@@ -94,7 +94,7 @@ func TestBoardInABrowser(t *testing.T) {
 	// The keyboard sorts, by number, and filters.
 	tab.do(chromedp.Focus(chromedp.CSS("th:nth-child(3) button")), chromedp.KeyEvent(kb.Enter))
 	tab.await(boardRows, odd+"; a|Anna|10")
-	tab.do(chromedp.KeyEvent("/"+kb.Backspace+"ANN")) // unlike a keyboard, chromedp types the slash too
+	tab.do(chromedp.KeyEvent("/" + kb.Backspace + "ANN")) // unlike a keyboard, chromedp types the slash too
 	tab.await(boardRows, "a|Anna|10")
 	tab.do(chromedp.KeyEvent(strings.Repeat(kb.Backspace, 3)))
 

@@ -48,6 +48,8 @@ func (s *step) restore(r *record.Record) (err error) {
 		if row, ok := e.find(name); ok && r.Value != nil {
 			e.seen[row] = value.first
 			e.setSeen(row, value.first)
+		} else if ok { // and compaction may have left only this of the two deletions
+			delete(e.seen, row)
 		}
 	case kind == countKey:
 		n := s.counts.number(name)
