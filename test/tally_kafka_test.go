@@ -42,7 +42,8 @@ func TestTallyGivesOddRecordsTheirOutcomeOnKafka(t *testing.T) {
 
 func TestTallyEqualsAPlainCountUnderFaultsAndAfterCompaction(t *testing.T) {
 	const partitions, users = 12, 50_000
-	j := tallyOn(t, testkit.Shared(t), partitions, testkit.Env{"SESSION_TIMEOUT": "3s"})
+	j := tallyOn(t, testkit.Shared(t), 0, testkit.Env{"SESSION_TIMEOUT": "3s"})
+	j.CreateTopic(j.in, partitions, "retention.ms=-1") // the timestamps are from 1970
 	stateTopic := j.CreateTopic(j.group+"-state", partitions, "cleanup.policy=compact", "segment.ms=1000", "min.cleanable.dirty.ratio=0.01", "delete.retention.ms=30000")
 
 	// Timestamps are all different and out of order, and a user's events are all over the partitions.

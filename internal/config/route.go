@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"strings"
 
 	"enricher/internal/rules"
@@ -13,15 +12,9 @@ type routeSettings struct {
 
 // Routes are the rules that send events to other topics than the output.
 func (e *Env) Routes() (routes rules.Routes) {
-	s := read[routeSettings](e).Routes
-	for number, line := range strings.Split(s.value, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
-			continue
-		}
-		rule := setting{name: fmt.Sprintf("%s line %d", s.name, number+1)}
-		topic, source, ok := strings.Cut(line, ":")
+	for rule := range read[routeSettings](e).Routes.lines() {
+		topic, source, ok := strings.Cut(rule.value, ":")
 		if topic = strings.TrimSpace(topic); !ok || !IsTopicName(topic) {
-			rule.value = line
 			e.fail(rule, "must be TOPIC: CONDITION, such as drop: event == 'heartbeat'; "+topicRule)
 			continue
 		}
@@ -30,7 +23,7 @@ func (e *Env) Routes() (routes rules.Routes) {
 		}
 		when, err := rules.CompileCondition(rule.name, strings.TrimSpace(source))
 		if err != nil {
-			e.fail(rule, err.Error())
+			e.fail(setting{name: rule.name}, err.Error()) // which quotes the rule
 			continue
 		}
 		routes = append(routes, rules.Route{Topic: topic, When: when})

@@ -68,7 +68,7 @@ func (routes Routes) CheckGeo(field string, attributes []string) error {
 func (x *Expression) checkGeo(field string, attributes []string) error {
 	for _, path := range x.Fields() {
 		name, isGeo := strings.CutPrefix(path, field+".")
-		if !isGeo || slices.ContainsFunc(attributes, func(a string) bool { return strings.HasPrefix(name+".", a+".") }) {
+		if !isGeo || slices.ContainsFunc(attributes, func(a string) bool { return name == a || name == a+".lat" || name == a+".lon" }) {
 			continue
 		}
 		return fmt.Errorf("%s names %s, which is not written: add it to ENRICHER_GEO_ATTRIBUTES, or use one of %s",
