@@ -120,6 +120,8 @@ func TestSoakUncleanElection(t *testing.T) {
 	input.partitions = 1
 	input.soakCreateOn(input.in, 2, 3)
 	running, stopped := input.sibling("running", nil), input.sibling("stopped", testkit.Env{"DELIVERY": "exactly-once"})
+	input.CreateTopic(running.out, 1) // on all three brokers, so that it stays open with one down
+	input.CreateTopic(stopped.out, 1)
 	input.feed(100)
 	p := running.start()
 	running.drain(p)
