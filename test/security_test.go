@@ -126,6 +126,6 @@ func (s *secureCluster) testFaults(t *testing.T) {
 		other := j.Client(kgo.ConsumerGroup(j.group), kgo.ConsumeTopics(j.in), kgo.ServerSideBalancer())
 		testkit.Check(t, other.PollFetches(j.Context()).Err())
 		testkit.Check(t, other.CommitUncommittedOffsets(j.Context()))
-		checkRun(t, j.env).expect("FAIL", "held by another kind of client", "ENRICHER_GROUP")
+		checkBothSay(t, j.env, "run", "held by another kind of client", "ENRICHER_GROUP")
 	})
 }
