@@ -31,10 +31,13 @@ func TestMonitoringKitFitsTheService(t *testing.T) {
 	c.ProduceValues(input, "{broken")
 	service.WaitMetric(1, "enricher_dead_letters_total")
 	service.WaitMetric(1, "enricher_events_total", `status="ok"`)
-	prometheus := startPrometheus(t, service.HTTPAddr)
+	join := testkit.Start(t, c.Env().With(testkit.Env{ // for the metrics of state
+		"GROUP": input + "-join", "JOIN_LEFT": input, "JOIN_RIGHT": input + "-out", "OUTPUT_TOPIC": input + "-joined",
+	}), "join").WaitReady()
+	prometheus := startPrometheus(t, service.HTTPAddr, join.HTTPAddr)
 
 	t.Run("every dashboard query finds series", func(t *testing.T) {
-		variables := strings.NewReplacer("$job", "enricher", "$__rate_interval", "1m")
+		variables := strings.NewReplacer("$job", "enricher|join", "$__rate_interval", "1m")
 		for _, query := range dashboardQueries(t) {
 			testkit.Eventually(t, "a result for "+query, func() bool { return len(prometheus.query(t, variables.Replace(query))) > 0 })
 		}
@@ -53,9 +56,7 @@ func TestMonitoringKitFitsTheService(t *testing.T) {
 				t.Errorf("%s: health %q (%s), %d selectors", rule.Name, rule.Health, rule.LastError, len(selectors))
 			}
 			for _, series := range selectors {
-				if len(prometheus.query(t, series)) == 0 {
-					t.Errorf("%s names %s, which the service does not report", rule.Name, series)
-				}
+				testkit.Eventually(t, series+", which "+rule.Name+" names", func() bool { return len(prometheus.query(t, series)) > 0 })
 			}
 			if rule.Annotations["runbook"] != "docs/monitoring.md#"+strings.ToLower(rule.Name) || !strings.Contains(manual, "### "+rule.Name+"\n") {
 				t.Errorf("%s: no runbook entry at %q", rule.Name, rule.Annotations["runbook"])
@@ -65,7 +66,7 @@ func TestMonitoringKitFitsTheService(t *testing.T) {
 
 	t.Run("the dead letter fires its alert", func(t *testing.T) {
 		testkit.Eventually(t, "the alert", func() bool {
-			return len(prometheus.query(t, `ALERTS{alertname="EnricherDeadLetters",alertstate="firing",error="invalid_json"}`)) == 1
+			return len(prometheus.query(t, `ALERTS{alertname="EnricherDeadLetters",job="enricher",alertstate="firing",error="invalid_json"}`)) == 1
 		})
 		if others := prometheus.query(t, `ALERTS{alertname!="EnricherDeadLetters",alertstate="firing"}`); len(others) > 0 {
 			t.Errorf("a healthy service fires %s", others)
@@ -74,10 +75,13 @@ func TestMonitoringKitFitsTheService(t *testing.T) {
 
 	_, page := service.Get("/metrics")
 	t.Run("promtool finds no fault in the metrics", func(t *testing.T) {
-		check := exec.Command("promtool", "check", "metrics")
-		check.Stdin = strings.NewReader(page)
-		if out, err := check.CombinedOutput(); err != nil || page == "" {
-			t.Errorf("%v, on %d bytes:\n%s", err, len(page), out)
+		_, joinPage := join.Get("/metrics")
+		for _, page := range []string{page, joinPage} {
+			check := exec.Command("promtool", "check", "metrics")
+			check.Stdin = strings.NewReader(page)
+			if out, err := check.CombinedOutput(); err != nil || page == "" {
+				t.Errorf("%v, on %d bytes:\n%s", err, len(page), out)
+			}
 		}
 	})
 
@@ -142,14 +146,16 @@ type alertRule struct {
 	Annotations                    map[string]string
 }
 
-func startPrometheus(t *testing.T, target string) prometheusServer {
+func startPrometheus(t *testing.T, service, join string) prometheusServer {
 	dir, addr := t.TempDir(), testkit.FreeAddr(t)
 	config := filepath.Join(dir, "prometheus.yml")
 	testkit.Check(t, os.WriteFile(config, fmt.Appendf(nil, `
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
-scrape_configs: [{job_name: enricher, static_configs: [{targets: [%q]}]}]
-`, filepath.Join(testkit.Root(t), "deploy/prometheus/alerts.yml"), target), 0o600))
+scrape_configs:
+  - {job_name: enricher, static_configs: [{targets: [%q]}]}
+  - {job_name: join, static_configs: [{targets: [%q]}]}
+`, filepath.Join(testkit.Root(t), "deploy/prometheus/alerts.yml"), service, join), 0o600))
 	p := testkit.StartCommand(t, exec.Command("prometheus", "--config.file", config, "--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", addr))
 	p.HTTPAddr = addr
 	p.Await("Prometheus", func() bool {

@@ -79,3 +79,11 @@ groups:
         annotations:
           summary: "{{ $labels.job }} locates {{ $value | humanizePercentage }} of events, well under its share for the past day."
           runbook: docs/monitoring.md#enricherlocatedsharefalling
+
+      - alert: EnricherStateNearBudget
+        expr: enricher_state_bytes / enricher_state_budget_bytes > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: State on {{ $labels.instance }} takes {{ $value | humanizePercentage }} of its budget. The job stops at 100%.
+          runbook: docs/monitoring.md#enricherstatenearbudget

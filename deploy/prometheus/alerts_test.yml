@@ -133,3 +133,20 @@ tests:
             exp_annotations:
               summary: geo locates 50% of events, well under its share for the past day.
               runbook: docs/monitoring.md#enricherlocatedsharefalling
+
+  - name: state that grows towards its budget
+    interval: 1m
+    input_series:
+      - {series: 'enricher_state_bytes{job="tally",instance="a"}', values: 700+10x20}
+      - {series: 'enricher_state_budget_bytes{job="tally",instance="a"}', values: 1000x20}
+      - {series: 'enricher_state_bytes{job="fine",instance="b"}', values: 1500x20}
+      - {series: 'enricher_state_budget_bytes{job="fine",instance="b"}', values: 2000x20}
+    alert_rule_test:
+      - {alertname: EnricherStateNearBudget, eval_time: 14m}
+      - alertname: EnricherStateNearBudget
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: tally, instance: a, severity: warning}
+            exp_annotations:
+              summary: State on a takes 90% of its budget. The job stops at 100%.
+              runbook: docs/monitoring.md#enricherstatenearbudget
