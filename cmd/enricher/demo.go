@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -39,9 +38,10 @@ func runDemo(ctx context.Context, c console) error {
 		return fmt.Errorf("--for %s: must not be negative", *lifetime)
 	}
 	if *lifetime > 0 {
+		// Not a deadline, which sockets would take for theirs and report as a fault.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, *lifetime)
-		defer cancel()
+		ctx, cancel = context.WithCancel(ctx)
+		defer time.AfterFunc(*lifetime, cancel).Stop()
 	}
 	if err := demo.Settle(); err != nil {
 		return err
@@ -129,7 +129,7 @@ func (d demoJobs) run(ctx context.Context, databases *geo.Databases) error {
 			{"Database", d.about},
 		})
 	})
-	if err := jobs.Wait(); ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+	if err := jobs.Wait(); ctx.Err() == nil {
 		return err
 	}
 	return nil
