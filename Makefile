@@ -6,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME ?= 20s
 DOCKER ?= docker
 IMAGE ?= enricher
-GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '$(STRIP) -X main.release=$(VERSION)'
+GO_BUILD = CGO_ENABLED=0 GOAMD64=v2 go build -trimpath -ldflags '$(STRIP) -X main.release=$(VERSION)'
 
 .PHONY: help demo build test lint test-kafka test-alerts chaos fuzz bench image release clean
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -47,6 +48,7 @@ type Client struct {
 	addr      net.Addr
 	transport *kafka.Transport
 	troubles  troubles
+	quickest  atomic.Int64 // the shortest round trip so far, in nanoseconds
 
 	refreshing sync.Mutex
 	refreshed  time.Time
@@ -92,11 +94,15 @@ func Send[Response kmsg.Response](ctx context.Context, c *Client, broker int32, 
 	if buffers == nil {
 		buffers = new(Buffers)
 	}
+	start := time.Now()
 	response, err := c.exchange(ctx, broker, request, buffers)
 	if errors.Is(err, kafka.BrokerNotAvailable) { // it has left the cluster, or has only just come back
 		return none, fmt.Errorf("broker %d: %w", broker, kerr.BrokerNotAvailable)
 	} else if err != nil {
 		return none, &UnreachableError{Address: c.address(broker), Advertised: broker != bootstrap, Err: err}
+	}
+	if took, quickest := int64(time.Since(start)), c.quickest.Load(); quickest == 0 || took < quickest {
+		c.quickest.Store(took)
 	}
 	if throttled, ok := response.(kmsg.ThrottleResponse); ok {
 		if millis, _ := throttled.Throttle(); millis > 0 {
@@ -106,6 +112,13 @@ func Send[Response kmsg.Response](ctx context.Context, c *Client, broker int32, 
 		}
 	}
 	return response.(Response), nil
+}
+
+// Window is how many bytes to have in flight, given what is enough for brokers that are near.
+// Distant ones need up to four times as much to keep a core busy.
+func (c *Client) Window(near int) int {
+	const step = 4 * time.Millisecond
+	return near * min(1+int(time.Duration(c.quickest.Load())/step), 4)
 }
 
 // Ask makes a request that any broker can answer, and turns to another broker after a failure.

@@ -11,7 +11,7 @@ import (
 
 const (
 	// A stream's fetches share fetchBytes between them. A batch that is larger still comes whole.
-	fetchBytes    = 2 << 20
+	fetchBytes    = 1 << 20
 	minFetchBytes = 256 << 10
 	// While records trickle in, the broker gathers them for this long, since a request costs as much as
 	// a hundred events. On a quiet topic it answers with the first record instead.
@@ -34,7 +34,7 @@ type Fetch struct {
 // Call it after a change to a cursor, and now and then, so that failed partitions are tried again.
 func (s *Stream) Request() {
 	var fetches map[int32]*Fetch
-	wait := quietWait
+	wait, window := quietWait, s.client.Window(fetchBytes)
 	for _, c := range s.cursors {
 		if c.fetching || c.ahead >= c.Stop {
 			continue
@@ -53,7 +53,7 @@ func (s *Stream) Request() {
 		if fetches[leader.ID] == nil {
 			fetches[leader.ID] = &Fetch{leader: leader.ID, request: kmsg.NewPtrFetchRequest()}
 		}
-		fetches[leader.ID].add(c, max(fetchBytes/len(s.cursors), minFetchBytes), leader, err) // a join needs its sides to keep abreast
+		fetches[leader.ID].add(c, max(window/len(s.cursors), minFetchBytes), leader, err) // a join needs its sides to keep abreast
 	}
 	for leader := range fetches {
 		s.inFlight[leader] = true
@@ -61,7 +61,7 @@ func (s *Stream) Request() {
 	for _, f := range fetches {
 		r := f.request
 		r.IsolationLevel, r.SessionEpoch = 1, -1 // committed records only; no fetch session
-		r.MaxBytes, r.MinBytes, r.MaxWaitMillis = int32(max(fetchBytes/len(s.inFlight), minFetchBytes)), 1, int32(wait.Milliseconds())
+		r.MaxBytes, r.MinBytes, r.MaxWaitMillis = int32(max(window/len(s.inFlight), minFetchBytes)), 1, int32(wait.Milliseconds())
 		if s.flowing[f.leader] {
 			r.MinBytes, r.MaxWaitMillis = minFetchBytes/2, int32(gatherWait.Milliseconds())
 		}

@@ -117,7 +117,7 @@ func (l *lane) process(from *consumer.Cursor, records []record.Record) error {
 
 // added follows each write. One record may give rise to any amount, so a round can fill up within a step.
 func (l *lane) added() {
-	if l.written = true; l.batcher.Len() >= producer.RoundBytes {
+	if l.written = true; l.batcher.Len() >= l.client.Window(producer.RoundBytes) {
 		l.handOver(nil)
 	}
 }

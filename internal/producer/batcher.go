@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// RoundBytes is how much a round holds, before compression, when it is full.
-	RoundBytes = 4 << 20
+	// RoundBytes is how much a round holds, before compression, when it is full and the brokers are near.
+	RoundBytes = 2 << 20
 	// batchBytes keeps a batch within the default limit of a topic even if it does not compress.
 	batchBytes    = 960 << 10
 	minBatchBytes = 1 << 10
@@ -75,6 +75,7 @@ type Batcher struct {
 	compressor record.Compressor
 	round      *Round
 	size       int
+	largest    int // size so far, short of freaks
 }
 
 type openBatch struct {
@@ -134,12 +135,13 @@ func (b *Batcher) close(topic, partition int) {
 // Seal compresses what has been added and returns it. Call Open before adding more.
 func (b *Batcher) Seal() *Round {
 	held := 0
+	b.largest = max(b.largest, min(b.size, 4*RoundBytes))
 	for topic := range b.open {
 		for partition := range b.open[topic] {
 			b.close(topic, partition)
 			// As the busiest keys change, every partition's buffer would in time grow to its limit.
 			open := &b.open[topic][partition]
-			if held += open.Cap(); held > 2*RoundBytes {
+			if held += open.Cap(); held > 2*b.room() {
 				held -= open.Cap()
 				*open = openBatch{}
 			}
@@ -150,10 +152,12 @@ func (b *Batcher) Seal() *Round {
 	return round
 }
 
+func (b *Batcher) room() int { return max(b.largest, RoundBytes) }
+
 // Open starts the next round in the memory of one that has been published, or of new(Round).
 func (b *Batcher) Open(spent *Round) {
 	clear(spent.batches)
-	if cap(spent.data) > 2*RoundBytes {
+	if cap(spent.data) > 2*b.room() {
 		spent.data = nil
 	}
 	spent.batches, spent.data, spent.sources = spent.batches[:0], spent.data[:0], spent.sources[:0]

@@ -12,6 +12,12 @@ type cursor struct {
 }
 
 func (c *cursor) varint() int64 {
+	if b := c.rest; len(b) >= 2 && b[0]&b[1] < 0x80 { // nearly all take one byte or two
+		long := uint64(b[0] >> 7)
+		v := uint64(b[0]&0x7f) | uint64(b[1])<<7&-long
+		c.rest = b[1+long:]
+		return int64(v>>1) ^ -int64(v&1)
+	}
 	v, n := binary.Varint(c.rest)
 	if n <= 0 {
 		c.rest, c.bad = nil, true
