@@ -195,7 +195,7 @@ func TestAnotherJobsGroupIsTakenOverWhereItStopped(t *testing.T) {
 		j.feed(300)
 
 		p := j.start()
-		j.expectHeldUp(p, j.group, "INCONSISTENT_GROUP_PROTOCOL") // the two never work side by side
+		j.expectHeldUp(p, j.group, "another kind of client") // the two never work side by side
 		former.Close()
 		j.expectResumed(p)
 	})
