@@ -180,3 +180,15 @@ func TestTallyStopsAtItsBudgetAndLosesNothing(t *testing.T) {
 	}
 	j.expectSettled(map[string]int{"Oslo": 3000})
 }
+
+func TestTallyDoesNotGoOnWithoutItsState(t *testing.T) {
+	j := tallyEmbedded(t, 1, nil)
+	j.Produce(j.in, tallyEvent(0, 1, "ann", "Oslo"))
+	j.expectSettled(map[string]int{"Oslo": 1})
+	testkit.Check(t, j.Fake.DeleteTopic(j.group+"-state"))
+	p := j.start()
+	p.WaitLog("level=ERROR", "-state is gone")
+	p.Stop()
+	j.CreateTopic(j.group+"-state", 1, "cleanup.policy=delete")
+	j.start().WaitLog("level=ERROR", "cleanup.policy=delete")
+}

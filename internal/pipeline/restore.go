@@ -2,8 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -16,11 +18,35 @@ import (
 // statePartition is where a slot's step keeps its state. A task that is numbered past
 // the state topic, because the input has grown since, has none.
 func (j *Job) statePartition(s *slot) (cluster.Partition, bool) {
-	at := slices.IndexFunc(j.Outputs, func(o Output) bool { return o.Kind == State })
-	if at < 0 {
-		return cluster.Partition{}, false
+	topic := j.stateTopic()
+	return cluster.Partition{Topic: topic, ID: s.partitions[0].ID}, topic != ""
+}
+
+func (j *Job) stateTopic() string {
+	if at := slices.IndexFunc(j.Outputs, func(o Output) bool { return o.Kind == State }); at >= 0 {
+		return j.Outputs[at].Topic
 	}
-	return cluster.Partition{Topic: j.Outputs[at].Topic, ID: s.partitions[0].ID}, true
+	return ""
+}
+
+// checkState fails if the state that goes with the group's offsets is gone, or would go in time.
+func (p *loop) checkState(ctx context.Context, counts map[string]int) error {
+	topic := p.job.stateTopic()
+	if topic == "" {
+		return nil
+	}
+	if counts[topic] > 0 {
+		configs, _ := p.client.Configs(ctx, topic, "cleanup.policy") // the right to read them is not required
+		if policy := configs["cleanup.policy"]; strings.Contains(policy, "delete") {
+			return fmt.Errorf("topic %s has cleanup.policy=%s, so its state would expire: set that to compact", topic, policy)
+		}
+		return nil
+	}
+	committed, err := consumer.Committed(ctx, p.client, p.options.Group, nil, false)
+	if err == nil && len(committed) > 0 {
+		err = fmt.Errorf("group %s has offsets, but its state topic %s is gone: start afresh with a new ENRICHER_GROUP, or create that topic, compacted, to go on without the state", p.options.Group, topic)
+	}
+	return err
 }
 
 // restore makes each slot's step and brings it up to date. It reads up to the high watermark, not the

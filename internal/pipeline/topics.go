@@ -99,6 +99,9 @@ func (p *loop) prepareTopics(ctx context.Context) (counts map[string]int, awaite
 		if unfit = p.job.Fits(counts); unfit != nil {
 			return nil
 		}
+		if err := p.checkState(ctx, counts); err != nil {
+			return err
+		}
 		return p.create(ctx, topics)
 	})
 	if unfit != nil {
