@@ -225,3 +225,13 @@ func TestRebalancesLoseNothingAndNeverMoveAnOffsetBack(t *testing.T) {
 		j.auditPromise()
 	})
 }
+
+func TestStopDoesNotTakeAnOffsetPastTheEndForDone(t *testing.T) {
+	j := jobEmbedded(t, 1, nil)
+	j.feed(3)
+	j.commit(1000)
+	if p := j.runToEnd(nil); len(p.LogLines("level=ERROR", "out of range")) != 1 {
+		t.Errorf("the reset is not logged once")
+	}
+	j.auditOnce()
+}

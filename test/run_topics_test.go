@@ -190,3 +190,23 @@ func TestAnInputMadeAnewIsReadFromItsBeginning(t *testing.T) {
 		j.auditPromise()
 	})
 }
+
+func TestTheOutputOfACompactedInputKeepsOldEvents(t *testing.T) {
+	j := jobEmbedded(t, 0, nil)
+	j.CreateTopic(j.in, 1, "cleanup.policy=compact,delete")
+	j.runToEnd(nil)
+	if got := j.topicConfig(j.out, "retention.ms"); got != "-1" {
+		t.Errorf("retention.ms is %s, want -1", got)
+	}
+}
+
+func TestADeletedInputIsWaitedForAndNotCreated(t *testing.T) {
+	t.Parallel()
+	j := jobOn(t, testkit.Embedded(t, kfake.AllowAutoTopicCreation()), 3, nil)
+	p := j.start().WaitReady()
+	testkit.Check(t, j.Fake.DeleteTopic(j.in))
+	p.WaitLog("waiting for an input topic")
+	j.CreateTopic(j.in, 3)
+	j.feed(9)
+	j.finish(p)
+}

@@ -192,3 +192,27 @@ func TestTallyDoesNotGoOnWithoutItsState(t *testing.T) {
 	j.CreateTopic(j.group+"-state", 1, "cleanup.policy=delete")
 	j.start().WaitLog("level=ERROR", "cleanup.policy=delete")
 }
+
+func TestTallyRefusesStateThatItWouldMiscount(t *testing.T) {
+	for want, spoil := range map[string]func(tallyJob){
+		"offsets have been deleted": func(j tallyJob) {
+			_, err := j.Admin.DeleteGroup(j.Context(), j.group)
+			testkit.Check(j.t, err)
+		},
+		"grown from 1 to 4": func(j tallyJob) {
+			for _, topic := range []string{"-entities", "-deltas", "-state"} {
+				j.GrowTopic(j.group+topic, 4)
+			}
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			j := tallyEmbedded(t, 1, nil)
+			j.Produce(j.in, tallyEvent(0, 1, "ann", "Oslo"))
+			j.expectSettled(map[string]int{"Oslo": 1})
+			spoil(j)
+			if status, log := j.settle(testkit.Env{"STOP": ""}); status != 1 || !strings.Contains(log, want) {
+				t.Errorf("status %d: %s", status, log)
+			}
+		})
+	}
+}

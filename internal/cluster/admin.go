@@ -34,10 +34,7 @@ func (c *Client) Create(ctx context.Context, t NewTopic, dryRun bool) error {
 	}
 	err = Answer(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
 	if errors.Is(err, kerr.NotController) { // a cluster on ZooKeeper does not pass the request on
-		c.mu.Lock()
-		guide := c.guide
-		c.mu.Unlock()
-		c.passOver(guide)
+		c.doubt()
 	}
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil

@@ -48,6 +48,7 @@ type Client struct {
 	addr      net.Addr
 	transport *kafka.Transport
 	troubles  troubles
+	throttled atomic.Int32 // how many answers in the last minute asked for a long pause
 	quickest  atomic.Int64 // the shortest round trip so far, in nanoseconds
 
 	refreshing sync.Mutex
@@ -108,6 +109,10 @@ func Send[Response kmsg.Response](ctx context.Context, c *Client, broker int32, 
 		if millis, _ := throttled.Throttle(); millis > 0 {
 			pause := time.Duration(millis) * time.Millisecond
 			c.Metrics.Throttled.Add(pause.Seconds())
+			if pause >= time.Second/2 {
+				c.throttled.Add(1)
+				time.AfterFunc(pause+time.Minute, func() { c.throttled.Add(-1) })
+			}
 			_ = Sleep(ctx, pause) // the answer stands even if the wait is cut short
 		}
 	}
@@ -115,8 +120,12 @@ func Send[Response kmsg.Response](ctx context.Context, c *Client, broker int32, 
 }
 
 // Window is how many bytes to have in flight, given what is enough for brokers that are near.
-// Distant ones need up to four times as much to keep a core busy.
+// Distant ones need up to four times as much to keep a core busy. Under a quota less will do,
+// and more could hold a transaction open past its timeout.
 func (c *Client) Window(near int) int {
+	if c.throttled.Load() > 0 {
+		return near / 8
+	}
 	const step = 4 * time.Millisecond
 	return near * min(1+int(time.Duration(c.quickest.Load())/step), 4)
 }
@@ -131,6 +140,14 @@ func Ask[Response kmsg.Response](ctx context.Context, c *Client, request kmsg.Re
 		c.passOver(guide)
 	}
 	return response, err
+}
+
+// doubt turns look-ups to another broker: one that is cut off from the rest goes on giving old answers.
+func (c *Client) doubt() {
+	c.mu.Lock()
+	guide := c.guide
+	c.mu.Unlock()
+	c.passOver(guide)
 }
 
 // passOver moves look-ups on from a broker: through the known ones, then back to the bootstrap list.

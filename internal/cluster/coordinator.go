@@ -60,6 +60,9 @@ func Consult[Response kmsg.Response](ctx context.Context, c *Client, of Coordina
 	if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) {
 		c.Forget(of)
 	}
+	if errors.Is(err, kerr.NotCoordinator) {
+		c.doubt()
+	}
 	return response, err
 }
 

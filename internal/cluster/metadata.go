@@ -72,6 +72,11 @@ func (c *Client) Describe(ctx context.Context, names ...string) ([]Topic, error)
 				topics[i] = topicOf(described)
 			}
 		}
+		for id, known := range c.topics[name].Leaders { // a broker that is behind does not undo what another has said
+			if told := topics[i].Leaders; id < len(told) && told[id].TopicID == known.TopicID && told[id].Epoch >= 0 && told[id].Epoch < known.Epoch {
+				told[id] = known
+			}
+		}
 		c.topics[name] = topics[i]
 	}
 	return topics, nil
@@ -103,7 +108,9 @@ func (c *Client) Refresh(ctx context.Context) {
 	c.mu.Lock()
 	names := slices.Collect(maps.Keys(c.topics))
 	c.mu.Unlock()
-	_, _ = c.Describe(ctx, names...)
+	if _, err := c.Describe(ctx, names...); err == nil {
+		c.doubt() // for next time
+	}
 	c.refreshed = time.Now()
 }
 

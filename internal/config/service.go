@@ -18,7 +18,7 @@ type serviceSettings struct {
 	InputTopics    setting `envconfig:"ENRICHER_INPUT_TOPICS" default:"user-tracking" desc:"Topics to read, with commas between. A missing one is waited for. tally and board read user-tracking-enriched by default."`
 	OutputTopic    setting `envconfig:"ENRICHER_OUTPUT_TOPIC" default:"user-tracking-enriched" desc:"The topic to write. tally writes user-tracking-tally by default, and join needs one named."`
 	DeadLetters    setting `envconfig:"ENRICHER_DLQ_TOPIC" desc:"The topic for dead letters. By default, the output topic's name with -dlq added."`
-	CreateTopics   setting `envconfig:"ENRICHER_CREATE_TOPICS" default:"true" desc:"Create missing topics that are written, with the input's partitions, replication and retention. With false they are waited for."`
+	CreateTopics   setting `envconfig:"ENRICHER_CREATE_TOPICS" default:"true" desc:"Create missing topics that are written, with the input's partitions, replication and retention (for ever, if the input is compacted). With false they are waited for."`
 	Start          setting `envconfig:"ENRICHER_START" default:"earliest" desc:"Where a group with no offsets at all starts: earliest, latest, or a time such as 2027-01-31T00:00:00Z."`
 	Stop           setting `envconfig:"ENRICHER_STOP" desc:"Where to commit and exit 0: end (as of start-up) or a time. Unset runs for ever."`
 	Delivery       setting `envconfig:"ENRICHER_DELIVERY" default:"at-least-once" desc:"at-least-once or exactly-once. With exactly-once, readers of committed records wait about 100 ms longer. tally and join are always exactly-once."`

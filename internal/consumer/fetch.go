@@ -61,7 +61,7 @@ func (s *Stream) Request() {
 	for _, f := range fetches {
 		r := f.request
 		r.IsolationLevel, r.SessionEpoch = 1, -1 // committed records only; no fetch session
-		r.MaxBytes, r.MinBytes, r.MaxWaitMillis = int32(max(window/len(s.inFlight), minFetchBytes)), 1, int32(wait.Milliseconds())
+		r.MaxBytes, r.MinBytes, r.MaxWaitMillis = int32(max(window/len(s.inFlight), min(window, minFetchBytes))), 1, int32(wait.Milliseconds())
 		if s.flowing[f.leader] {
 			r.MinBytes, r.MaxWaitMillis = minFetchBytes/2, int32(gatherWait.Milliseconds())
 		}

@@ -56,10 +56,32 @@ func (p *loop) findStops(ctx context.Context, mark cluster.Mark) error {
 			stops[partition], err = p.passWrongClocks(ctx, partition, stops[partition], int64(mark))
 		}
 	}
-	if err == nil {
-		p.stops.Store(&stops)
+	if err != nil {
+		return err
 	}
-	return err
+	return p.client.Retry(ctx, "fetch the offsets of group "+p.options.Group, func() error {
+		committed, err := consumer.Committed(ctx, p.client, p.options.Group, p.inputPartitions(), false)
+		if err != nil {
+			return err
+		}
+		ends, err := p.client.Offsets(ctx, p.inputPartitions(), cluster.Latest)
+		if maps.DeleteFunc(committed, func(q cluster.Partition, at cluster.Position) bool { return at.Offset <= ends[q] }); err == nil {
+			p.finish.Store(&finish{stops, committed})
+		}
+		return err
+	})
+}
+
+// finish is where a job with a Stop ends.
+type finish struct {
+	stops map[cluster.Partition]int64
+	// astray are committed offsets past the end of the log. They look finished, but have yet to be reset.
+	astray cluster.Positions
+}
+
+func (f *finish) isAstray(p cluster.Partition, offset int64) bool {
+	at, ok := f.astray[p]
+	return ok && at.Offset == offset
 }
 
 // passWrongClocks moves a stop on from the first record at or after a time, which may come from one
@@ -97,7 +119,7 @@ func (p *loop) passWrongClocks(ctx context.Context, partition cluster.Partition,
 
 // awaitStop shows progress until the whole group, not just this copy, has committed up to the stops.
 func (p *loop) awaitStop(ctx context.Context) error {
-	if p.stops.Load() == nil { // the time was still to come
+	if p.finish.Load() == nil { // the time was still to come
 		if err := cluster.Sleep(ctx, time.Until(time.UnixMilli(int64(*p.options.Stop)))); err != nil {
 			return err
 		}
@@ -105,7 +127,7 @@ func (p *loop) awaitStop(ctx context.Context) error {
 			return err
 		}
 	}
-	stops := *p.stops.Load()
+	stops := p.finish.Load().stops
 	starts, err := p.client.AwaitOffsets(ctx, slices.Collect(maps.Keys(stops)), cluster.Earliest)
 	if err != nil {
 		return err
@@ -119,7 +141,6 @@ func (p *loop) awaitStop(ctx context.Context) error {
 		if err != nil {
 			continue // the lanes report a fault that lasts
 		}
-		// Until this copy has joined, an offset past the stop may yet prove to be out of range.
 		if total = max(total, remaining); remaining == 0 && p.client.Metrics.Ready.Load() {
 			p.client.Log.Info("reached ENRICHER_STOP", "records", total)
 			return errReachedStop
@@ -136,7 +157,11 @@ func (p *loop) remaining(ctx context.Context, starts, stops map[cluster.Partitio
 	count := func(stops map[cluster.Partition]int64) (left int64, err error) {
 		committed, err := consumer.Committed(ctx, p.client, p.options.Group, slices.Collect(maps.Keys(stops)), false)
 		for partition, stop := range stops {
-			left += max(stop-max(committed[partition].Offset, starts[partition]), 0)
+			if at := committed[partition].Offset; p.finish.Load().isAstray(partition, at) {
+				left += max(stop-starts[partition], 1)
+			} else {
+				left += max(stop-max(at, starts[partition]), 0)
+			}
 		}
 		return left, err
 	}

@@ -53,6 +53,7 @@ func (l *lane) run(stop context.Context) error {
 		l.setStops()
 		stream.Request()
 		l.busySince.Store(0)
+		due := false
 		select {
 		case fetch := <-stream.C:
 			start := time.Now()
@@ -62,13 +63,14 @@ func (l *lane) run(stop context.Context) error {
 		case result := <-l.flusher.results:
 			l.spare = result.round
 			l.fail(result.err)
-		case now := <-ticker.C:
-			l.busySince.Store(now.Unix())
-			if now.Sub(lastCommit) >= slowCommit-tick/2 || l.prompt() {
-				l.commit(now)
-				lastCommit = now
-			}
+		case <-ticker.C:
+			due = l.prompt()
 		case <-stop.Done():
+		}
+		if now := time.Now(); due || now.Sub(lastCommit) >= slowCommit {
+			l.busySince.Store(now.Unix())
+			l.commit(now)
+			lastCommit = now
 		}
 		if l.spare != nil && l.batcher.Len() > 0 {
 			l.handOver(nil)
@@ -87,9 +89,9 @@ func (l *lane) prompt() bool {
 }
 
 func (l *lane) setStops() {
-	if stops := l.stops.Load(); stops != nil {
+	if finish := l.finish.Load(); finish != nil {
 		for _, in := range l.inputs {
-			if stop, ok := (*stops)[in.Partition]; ok {
+			if stop, ok := finish.stops[in.Partition]; ok && !finish.isAstray(in.Partition, in.Offset) {
 				in.Stop = stop
 			}
 		}

@@ -46,7 +46,7 @@ type loop struct {
 	letterLogs      map[record.Code]*rate.Sometimes
 	laneLog         rate.Sometimes // lanes tend to fail together
 	lag             *lag
-	stops           atomic.Pointer[map[cluster.Partition]int64]
+	finish          atomic.Pointer[finish]
 	busySince       []atomic.Int64 // by lane
 	slots           []*slot
 	created         map[string]bool // topics, so that each is logged once
@@ -88,7 +88,9 @@ func (p *loop) run(ctx context.Context) error {
 	running.Go(func() error {
 		defer p.client.Metrics.Ready.Store(false)
 		for ctx.Err() == nil {
+			overdue := time.AfterFunc(p.options.SessionTimeout, func() { p.client.Metrics.Ready.Store(false) })
 			generation, err := group.Next(ctx)
+			overdue.Stop()
 			if err == nil {
 				err = generation.Run(ctx, func(ctx context.Context) error { return p.serve(ctx, generation) })
 			}
@@ -144,7 +146,12 @@ func (p *loop) serve(ctx context.Context, generation *consumer.Generation) error
 	}
 	p.awaitResize(stop, counts)
 	end()
-	return lanes.Wait()
+	if err := lanes.Wait(); err != nil {
+		return err
+	}
+	// To rejoin while a topic is missing would create it: kafka-go asks for that when it looks topics up.
+	_, _, err = p.prepareTopics(ctx)
+	return fatalOnly(err)
 }
 
 func fatalOnly(err error) error {

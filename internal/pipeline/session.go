@@ -105,6 +105,12 @@ func (p *loop) newLane(ctx context.Context, s share, writer *producer.Producer) 
 	if err := p.restore(ctx, s.slots); err != nil {
 		return nil, err
 	}
+	for _, slot := range s.slots {
+		// State is only ever committed with offsets. Reading again what it already holds would count that twice.
+		if _, ok := committed[slot.partitions[len(slot.partitions)-1]]; !ok && slot.restored > 0 {
+			return nil, FatalError{fmt.Errorf("group %s has state, but its offsets have been deleted or have expired (offsets.retention.minutes): start afresh with a new ENRICHER_GROUP", s.member.Group)}
+		}
+	}
 
 	l := &lane{
 		loop: p, byCursor: map[*consumer.Cursor]*Input{}, committed: committed, busySince: &p.busySince[s.index],

@@ -35,6 +35,9 @@ func (t *Task) Save(output int, r *record.Record) {
 	t.lane.added()
 }
 
+// Partitions is the number of partitions of an output.
+func (t *Task) Partitions(output int) int { return t.lane.flusher.topics[output].Partitions() }
+
 // Reject sends r, as it came from in, to the dead letters.
 func (t *Task) Reject(in *Input, r *record.Record, why *record.Reject) {
 	t.lane.letters.write(t.lane.batcher, in.Partition, *r, why)

@@ -118,7 +118,7 @@ func (j *Job) Fits(counts map[string]int) error {
 			continue
 		}
 		if first = cmp.Or(first, output.Topic); counts[output.Topic] != counts[first] {
-			return fmt.Errorf("internal topics %s and %s have %d and %d partitions, and their state is only right if they are equal: start afresh with a new ENRICHER_GROUP",
+			return fmt.Errorf("internal topics %s and %s have %d and %d partitions, but must keep the one count that they were made with: start afresh with a new ENRICHER_GROUP",
 				first, output.Topic, counts[first], counts[output.Topic])
 		}
 	}
@@ -161,9 +161,12 @@ func PlanTopics(ctx context.Context, client *cluster.Client, options Options, jo
 	most := map[string]int64{} // the most generous of the inputs' settings
 	for _, input := range inputs {
 		partitions, replication = max(partitions, len(input.Leaders)), max(replication, input.Replication)
-		configs, err := client.Configs(ctx, input.Name, "retention.ms", "max.message.bytes")
+		configs, err := client.Configs(ctx, input.Name, "retention.ms", "max.message.bytes", "cleanup.policy")
 		if err != nil {
 			return nil, fmt.Errorf("create topic %s: %w", outputs[at].Name, err)
+		}
+		if configs["cleanup.policy"] == "compact" { // its records may be of any age, whatever its retention.ms says
+			configs["retention.ms"] = "-1"
 		}
 		for name, text := range configs {
 			if value, err := strconv.ParseInt(text, 10, 64); err == nil && most[name] >= 0 && (value < 0 || value > most[name]) {

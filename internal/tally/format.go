@@ -16,6 +16,7 @@ import (
 //	state     's' + entity    seen      0
 //	state     'c' + value     count     0
 //	state     'm'             time      wall      TALLY_ENTITY and TALLY_BY
+//	state     'p'             partitions 0
 type stored struct {
 	first, second int64
 	text          []byte
@@ -27,6 +28,7 @@ const (
 	seenKey   = 's'
 	countKey  = 'c'
 	metaKey   = 'm'
+	sizeKey   = 'p'
 )
 
 func (s stored) append(dst []byte) []byte {

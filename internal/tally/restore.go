@@ -54,6 +54,8 @@ func (s *step) restore(r *record.Record) (err error) {
 	case kind == countKey:
 		n := s.counts.number(name)
 		s.counts.add(n, value.first-s.counts.counters[n].count)
+	case kind == sizeKey:
+		s.partitions = int(value.first)
 	case kind != metaKey || len(name) > 0:
 		return state.Unreadable(r)
 	case !bytes.Equal(value.text, s.meaning()):
@@ -71,4 +73,9 @@ func (s *step) settle() {
 	s.counts.flush(func(*counter) {})
 }
 
-func (s *step) Resume(*pipeline.Task) error { return nil }
+func (s *step) Resume(t *pipeline.Task) error {
+	if now := t.Partitions(toState); s.partitions != 0 && s.partitions != now {
+		return pipeline.FatalError{Err: fmt.Errorf("the internal topics of group %s have grown from %d to %d partitions, which parts entities from their state: count afresh with a new ENRICHER_GROUP", s.Pipeline.Group, s.partitions, now)}
+	}
+	return nil
+}

@@ -30,11 +30,12 @@ type shared struct {
 // step is one task: a partition of each stage.
 type step struct {
 	*shared
-	evaluator *rules.Evaluator
-	entities  *entities
-	counts    values
-	time      timeline
-	account   *state.Account
+	evaluator  *rules.Evaluator
+	entities   *entities
+	counts     values
+	time       timeline
+	account    *state.Account
+	partitions int // of the internal topics, when the state was first saved
 
 	now        int64 // the wall clock, as of the current call
 	out        record.Record
@@ -139,6 +140,10 @@ func (s *step) Flush(t *pipeline.Task, now time.Time) error {
 	})
 	if s.saved {
 		save(s, t, metaKey, "", &stored{s.time.millis, s.time.wall, s.meaning()})
+		if s.partitions == 0 {
+			s.partitions = t.Partitions(toState)
+			save(s, t, sizeKey, "", &stored{first: int64(s.partitions)})
+		}
 	}
 	return s.report()
 }
