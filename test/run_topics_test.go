@@ -32,7 +32,7 @@ func TestCreatedTopicsTakeAfterTheInput(t *testing.T) {
 	t.Parallel()
 	j := jobOn(t, testkit.Embedded(t, kfake.NumBrokers(3)), 0, nil)
 	_, err := j.Admin.CreateTopic(j.Context(), 5, 2, map[string]*string{
-		"retention.ms": new("123456789"), "max.message.bytes": new("3000000"), "cleanup.policy": new("compact"),
+		"retention.ms": new("123456789"), "max.message.bytes": new("3000000"), "cleanup.policy": new("compact,delete"),
 	}, j.in)
 	testkit.Check(t, err)
 	j.start().WaitReady()
@@ -193,7 +193,7 @@ func TestAnInputMadeAnewIsReadFromItsBeginning(t *testing.T) {
 
 func TestTheOutputOfACompactedInputKeepsOldEvents(t *testing.T) {
 	j := jobEmbedded(t, 0, nil)
-	j.CreateTopic(j.in, 1, "cleanup.policy=compact,delete")
+	j.CreateTopic(j.in, 1, "cleanup.policy=compact")
 	j.runToEnd(nil)
 	if got := j.topicConfig(j.out, "retention.ms"); got != "-1" {
 		t.Errorf("retention.ms is %s, want -1", got)
