@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-const cliEvents = 500_000
+const cliEvents = 2_000_000
 
 // A cliCase is a command whose output has the given number of lines, each with the mark. With no mark it is not audited.
 type cliCase struct {

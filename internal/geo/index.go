@@ -28,10 +28,14 @@ const (
 	toIPv4 = brokenLink - 1
 )
 
-// step returns the link to follow from a node, and the node's map.
-func (x *index) step(node uint32, branch uint64) (link uint32, starts uint64) {
-	starts = uint64(x.words[node]) | uint64(x.words[node+1])<<32
-	return x.words[node+1+uint32(bits.OnesCount64(starts<<((63-branch)&63)))], starts
+// starts is a node's map.
+func (x *index) starts(node uint32) uint64 {
+	return uint64(x.words[node]) | uint64(x.words[node+1])<<32
+}
+
+// linkAt is where the link for a branch of a node stands.
+func linkAt(node uint32, starts, branch uint64) uint32 {
+	return node + 1 + uint32(bits.OnesCount64(starts<<((63-branch)&63)))
 }
 
 // A path is the bits of an address that are still to be followed.
@@ -50,34 +54,42 @@ func (p path) branch() uint64 { return p.high >> (64 - stride) }
 func (p path) after(n uint) path { return path{p.high<<n | p.low>>(64-n), p.low << n} }
 
 // find takes the whole batch down a level at a time, so that its waits for memory overlap.
+// Each read of the index has a loop to itself: the shorter it is, the more reads the CPU has under way.
 func (x *index) find(addrs []netip.Addr, refs []uint32) {
+	// What is still going down, packed to the front.
 	var (
-		paths   [BatchSize]path
-		links   [BatchSize]uint32
-		pending [BatchSize]uint8
+		paths  [BatchSize]path
+		links  [BatchSize]uint32
+		whose  [BatchSize]uint8
+		starts [BatchSize]uint64
 	)
 	for i, addr := range addrs {
 		var family int
 		paths[i], family = pathOf(addr)
-		if links[i], pending[i] = x.roots[family], uint8(i); !addr.IsValid() {
+		if links[i], whose[i] = x.roots[family], uint8(i); !addr.IsValid() {
 			links[i] = leaf | noRecord
 		}
 	}
-	for n := len(addrs); n > 0; {
-		going := 0
-		for _, i := range pending[:n] {
-			pending[going%BatchSize] = i
-			going += int(^links[i%BatchSize] / leaf) // no branch, which would be mispredicted
+	for n := uint(len(addrs)); n > 0; {
+		going := uint(0)
+		for i, link := range links[:n] {
+			refs[whose[i]] = link - leaf
+			paths[going%BatchSize], links[going%BatchSize], whose[going%BatchSize] = paths[i], link, whose[i]
+			going += uint(^link / leaf) // no branch, which would be mispredicted
 		}
 		n = going
-		for _, i := range pending[:n] {
-			i %= BatchSize
-			links[i], _ = x.step(links[i], paths[i].branch())
-			paths[i] = paths[i].after(stride)
+		for i, node := range links[:n] {
+			starts[i] = x.starts(node)
+		}
+		for i, node := range links[:n] {
+			links[i], paths[i] = linkAt(node, starts[i], paths[i].branch()), paths[i].after(stride)
+		}
+		for i, at := range links[:n] {
+			links[i] = x.words[at]
 		}
 	}
 	for i, addr := range addrs {
-		if refs[i] = links[i] - leaf; refs[i] == toIPv4 {
+		if refs[i] == toIPv4 {
 			refs[i], _ = x.findOne(addr)
 		}
 	}
@@ -98,8 +110,8 @@ func (x *index) findOne(addr netip.Addr) (ref uint32, depth int) {
 // descend returns the ref that p leads to, and the length of its network.
 func (x *index) descend(link uint32, p path) (ref uint32, depth int) {
 	for ; link < leaf; p = p.after(stride) {
-		var starts uint64
-		link, starts = x.step(link, p.branch())
+		starts := x.starts(link)
+		link = x.words[linkAt(link, starts, p.branch())]
 		first := bits.Len64(starts<<(63-p.branch())>>(63-p.branch())) - 1
 		width := min(bits.TrailingZeros64(starts>>first>>1)+1, 64-first)
 		depth += stride - bits.TrailingZeros(uint(width))
