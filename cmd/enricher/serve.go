@@ -47,7 +47,7 @@ func (s server) serve(work func(*cluster.Client) error) error {
 // cheap to collect often. GOGC and GOMEMLIMIT come first if they are set.
 func fitMemory(files ...string) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
+		debug.SetGCPercent(20)
 	}
 	limit, err := memlimit.FromCgroup()
 	if err != nil || os.Getenv("GOMEMLIMIT") != "" {

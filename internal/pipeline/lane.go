@@ -49,7 +49,7 @@ func (l *lane) run(stop context.Context) error {
 	defer ticker.Stop()
 	defer l.busySince.Store(0)
 
-	for lastCommit := time.Now(); l.failed == nil && stop.Err() == nil; {
+	for first, lastCommit := true, time.Now(); l.failed == nil && stop.Err() == nil; {
 		l.setStops()
 		stream.Request()
 		l.busySince.Store(0)
@@ -64,13 +64,13 @@ func (l *lane) run(stop context.Context) error {
 			l.spare = result.round
 			l.fail(result.err)
 		case <-ticker.C:
-			due = l.prompt()
+			due = l.prompt() || first // readers see at once that the job works
 		case <-stop.Done():
 		}
 		if now := time.Now(); due || now.Sub(lastCommit) >= slowCommit {
 			l.busySince.Store(now.Unix())
 			l.commit(now)
-			lastCommit = now
+			first, lastCommit = false, now
 		}
 		if l.spare != nil && l.batcher.Len() > 0 {
 			l.handOver(nil)
