@@ -33,7 +33,7 @@ x-geo-command: &geo-command
 
 services:
   kafka:
-    image: docker.io/apache/kafka:4.4.0
+    image: apache/kafka:4.4.0
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: 1
@@ -94,7 +94,7 @@ services:
   # Makes this installation's own token for the board. It prints the token only when asked.
   board-link:
     <<: *confined
-    image: docker.io/library/busybox:1.37
+    image: busybox:1.37
     network_mode: none
     volumes: ["secrets:/secrets"]
     entrypoint:
@@ -131,13 +131,13 @@ services:
     volumes: ["geoip:/usr/share/GeoIP"]
 
   prometheus:
-    image: docker.io/prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./deploy/prometheus:/etc/prometheus:ro"]
 
   # Anyone who reaches the port may look, and there is no account to log in to.
   grafana:
-    image: docker.io/grafana/grafana:12.1.0
+    image: grafana/grafana:12.1.0
     ports: ["127.0.0.1:3000:3000"]
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
