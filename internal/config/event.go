@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"enricher/internal/enrich"
 	"enricher/internal/geo"
@@ -57,12 +58,20 @@ func (e *Env) eventFields(s setting) []string {
 	if len(fields) == 0 {
 		e.fail(s, "must list at least one path")
 	}
-	for _, field := range fields {
-		if name, header := enrich.HeaderName(field); !header {
+	for i, field := range fields {
+		name, header := enrich.HeaderName(field)
+		if !header {
+			name = field
+		}
+		switch {
+		case strings.ContainsFunc(strings.ReplaceAll(name, `\ `, ""), unicode.IsSpace): // read as one name, a list would match nothing
+			e.fail(s, fmt.Sprintf("%q has a space: put commas between fields, or a backslash before a space that is part of a name", field))
+		case !header:
 			e.eventPath(s, field)
-		} else if name == "" {
+		case name == "":
 			e.fail(s, "header: must be followed by a name, such as header:X-Forwarded-For")
 		}
+		fields[i] = strings.ReplaceAll(field, `\ `, " ")
 	}
 	return fields
 }
@@ -72,7 +81,7 @@ func (e *Env) eventFields(s setting) []string {
 func (e *Env) eventPath(s setting, path string) {
 	if _, err := jsonscan.Compile(path); err != nil {
 		e.fail(s, err.Error())
-	} else if slices.Contains(strings.Split(path, "."), "") || strings.HasPrefix(path, "$.") || strings.ContainsAny(path, "\"'[];\n") {
+	} else if slices.Contains(strings.Split(path, "."), "") || strings.HasPrefix(path, "$.") || path[0] == '/' || strings.ContainsAny(path, "\"'[];*\n") {
 		e.fail(s, fmt.Sprintf("%q is no path: write names joined by dots, such as context.ip, with commas between paths", path))
 	}
 }

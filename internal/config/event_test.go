@@ -21,6 +21,20 @@ func TestEventSettingsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestFieldsWithSpacesBetweenAreNotTakenForOneName(t *testing.T) {
+	for _, list := range []string{"ip client_ip", "ip\tclient_ip", "ip\nclient_ip", "header:X-Real-IP ip"} {
+		e := setEnv(t, "ENRICHER_IP_FIELDS="+list)
+		e.Event()
+		if got := fmt.Sprint(e.Err()); !strings.Contains(got, "put commas between fields") {
+			t.Errorf("%q: got %s", list, got)
+		}
+	}
+	e := setEnv(t, `ENRICHER_IP_FIELDS=request.Client\ IP, header: X-Real-IP`)
+	if got, want := fmt.Sprintf("%q", e.Event().IPFields), `["request.Client IP" "header: X-Real-IP"]`; got != want || e.Err() != nil {
+		t.Errorf("got %s, %v, want %s", got, e.Err(), want)
+	}
+}
+
 func TestEventSettingsThatAreRefused(t *testing.T) {
 	for settings, want := range map[string]string{
 		"IP_FIELDS=,":                          "must list at least one path",
@@ -29,6 +43,8 @@ func TestEventSettingsThatAreRefused(t *testing.T) {
 		"IP_FIELDS=[client][ip]":               `"[client][ip]" is no path`,
 		`IP_FIELDS="ip"`:                       `"\"ip\"" is no path`,
 		"IP_FIELDS=ip;client_ip":               `"ip;client_ip" is no path`,
+		"IP_FIELDS=/client/ip":                 `"/client/ip" is no path`,
+		"IP_FIELDS=*.ip":                       `"*.ip" is no path`,
 		"IP_FIELDS=header:":                    "must be followed by a name",
 		"KEY_FIELDS=a.b.c.d.e.f.g.h.i.j.k.l.m": "more than 12 names",
 		"KEY_FORMAT=long":                      "must be one of string, int32, int64",
