@@ -138,21 +138,33 @@ func (e *Env) secret(s, file setting) Secret {
 	case s.given && file.given:
 		e.fail(file, "set this or "+s.name+", not both")
 	case s.given:
-		value := os.Getenv(s.name) // spaces may be part of a password
+		value := secretText(os.Getenv(s.name))
+		if value == "" {
+			e.fail(s, "holds only a byte order mark")
+		}
 		return func() (string, error) { return value, nil }
 	case !file.given:
 		return nil
 	}
 	load := func() (string, error) {
 		text, err := os.ReadFile(file.value)
-		value := strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n")
+		value := secretText(string(text))
 		if err == nil && value == "" {
 			err = fmt.Errorf("%s is empty", file.value)
 		}
 		return value, err
 	}
-	if _, err := load(); err != nil {
+	if _, err := os.Stat(file.value); err != nil {
+		file.secret = true // what names no file may be the secret itself
+		e.fail(file, fmt.Sprintf("must be the path of a file that holds the secret (%v); the secret itself goes in %s", errors.Unwrap(err), s.name))
+	} else if _, err := load(); err != nil {
 		e.fail(file, "must be a readable file that holds the secret: "+err.Error())
 	}
 	return load
+}
+
+// secretText takes off what saving adds to a secret, which a variable that was filled
+// from a file has too. Spaces stay: they may be part of a password.
+func secretText(text string) string {
+	return strings.TrimRight(strings.TrimPrefix(text, "\uFEFF"), "\r\n")
 }

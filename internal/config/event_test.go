@@ -21,6 +21,13 @@ func TestEventSettingsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestAHashKeyInAVariableLosesItsLineEndAsInAFile(t *testing.T) {
+	e := setEnv(t, "ENRICHER_IP_PRIVACY=hash", "ENRICHER_IP_HASH_KEY= k \r\n")
+	if got := string(e.Event().HashKey); got != " k " || e.Err() != nil {
+		t.Errorf("got %q, %v", got, e.Err())
+	}
+}
+
 func TestFieldsWithSpacesBetweenAreNotTakenForOneName(t *testing.T) {
 	for _, list := range []string{"ip client_ip", "ip\tclient_ip", "ip\nclient_ip", "header:X-Real-IP ip"} {
 		e := setEnv(t, "ENRICHER_IP_FIELDS="+list)
@@ -37,24 +44,25 @@ func TestFieldsWithSpacesBetweenAreNotTakenForOneName(t *testing.T) {
 
 func TestEventSettingsThatAreRefused(t *testing.T) {
 	for settings, want := range map[string]string{
-		"IP_FIELDS=,":                          "must list at least one path",
-		"IP_FIELDS=a..b":                       `"a..b" is no path`,
-		"IP_FIELDS=$.ip":                       `"$.ip" is no path`,
-		"IP_FIELDS=[client][ip]":               `"[client][ip]" is no path`,
-		`IP_FIELDS="ip"`:                       `"\"ip\"" is no path`,
-		"IP_FIELDS=ip;client_ip":               `"ip;client_ip" is no path`,
-		"IP_FIELDS=/client/ip":                 `"/client/ip" is no path`,
-		"IP_FIELDS=*.ip":                       `"*.ip" is no path`,
-		"IP_FIELDS=header:":                    "must be followed by a name",
-		"KEY_FIELDS=a.b.c.d.e.f.g.h.i.j.k.l.m": "more than 12 names",
-		"KEY_FORMAT=long":                      "must be one of string, int32, int64",
-		"GEO_FIELD=a,b":                        "must be one path",
-		"GEO_FIELD=.geo":                       `".geo" is no path`,
-		"TRUSTED_PROXIES=10.0.0.0/33":          `"10.0.0.0/33" must be an address or a CIDR range`,
-		"IP_PRIVACY=":                          "ENRICHER_IP_PRIVACY: is set but empty",
-		"IP_PRIVACY=mask":                      "must be one of keep, truncate, hash, drop",
-		"IP_PRIVACY=hash":                      "ENRICHER_IP_HASH_KEY: must be set",
-		"IP_HASH_KEY=s3cret":                   "ENRICHER_IP_PRIVACY: is not set, though a hash key is",
+		"IP_FIELDS=,":                             "must list at least one path",
+		"IP_FIELDS=a..b":                          `"a..b" is no path`,
+		"IP_FIELDS=$.ip":                          `"$.ip" is no path`,
+		"IP_FIELDS=[client][ip]":                  `"[client][ip]" is no path`,
+		`IP_FIELDS="ip"`:                          `"\"ip\"" is no path`,
+		"IP_FIELDS=ip;client_ip":                  `"ip;client_ip" is no path`,
+		"IP_FIELDS=/client/ip":                    `"/client/ip" is no path`,
+		"IP_FIELDS=*.ip":                          `"*.ip" is no path`,
+		"IP_FIELDS=header:":                       "must be followed by a name",
+		"KEY_FIELDS=a.b.c.d.e.f.g.h.i.j.k.l.m":    "more than 12 names",
+		"KEY_FORMAT=long":                         "must be one of string, int32, int64",
+		"GEO_FIELD=a,b":                           "must be one path",
+		"GEO_FIELD=.geo":                          `".geo" is no path`,
+		"TRUSTED_PROXIES=10.0.0.0/33":             `"10.0.0.0/33" must be an address or a CIDR range`,
+		"IP_PRIVACY=":                             "ENRICHER_IP_PRIVACY: is set but empty",
+		"IP_PRIVACY=mask":                         "must be one of keep, truncate, hash, drop",
+		"IP_PRIVACY=hash":                         "ENRICHER_IP_HASH_KEY: must be set",
+		"IP_PRIVACY=hash IP_HASH_KEY_FILE=s3cret": "ENRICHER_IP_HASH_KEY_FILE: must be the path of a file",
+		"IP_HASH_KEY=s3cret":                      "ENRICHER_IP_PRIVACY: is not set, though a hash key is",
 		"IP_PRIVACY=drop GEO_ATTRIBUTES=status,net=Network": "cannot be combined with the network attribute",
 	} {
 		t.Run(settings, func(t *testing.T) {
