@@ -30,7 +30,7 @@ func TestDemoNeedsNothingElse(t *testing.T) {
 	temporary := t.TempDir()
 	start := func() *testkit.Process {
 		// Settings that are meant for a real cluster must not reach it.
-		cmd := testkit.Command(t, testkit.Env{"BROKERS": testkit.FreeAddr(t), "OUTPUT_TOPIC": "real", "STOP": "end", "TLS": "true"}, "demo")
+		cmd := testkit.Command(t, testkit.Env{"BROKERS": testkit.FreeAddr(t), "OUTPUT_TOPIC": "real", "STOP": "end", "TLS": "true", "KEY_FORMAT": "int32"}, "demo")
 		cmd.Env = append(cmd.Env, "TMPDIR="+temporary)
 		return testkit.StartCommand(t, cmd)
 	}

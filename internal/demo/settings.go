@@ -14,6 +14,7 @@ func Settle() (err error) {
 	for _, name := range []string{
 		"GROUP", "INPUT_TOPICS", "OUTPUT_TOPIC", "DLQ_TOPIC", "CREATE_TOPICS", "START", "STOP", "ROUTES",
 		"TALLY_ENTITY", "TALLY_BY", "TALLY_WHERE",
+		"KEY_FORMAT", // the visitors' ids are not numbers, so every event would be a dead letter
 	} {
 		err = errors.Join(err, os.Unsetenv("ENRICHER_"+name))
 	}
