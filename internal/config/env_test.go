@@ -93,3 +93,10 @@ func TestTheSettingsPageEqualsTheCode(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestPrivacyWithoutItsPrefixStopsStartUp(t *testing.T) {
+	e := setEnv(t, "IP_PRIVACY=drop")
+	if e.Event(); !strings.Contains(fmt.Sprint(e.Err()), "ENRICHER_IP_PRIVACY: is not set, though IP_PRIVACY is") {
+		t.Errorf("got %v", e.Err())
+	}
+}

@@ -111,6 +111,8 @@ func (e *Env) privacy(s eventSettings) (mode enrich.Privacy, hashKey []byte) {
 	switch unset := (setting{name: s.IPPrivacy.name}); {
 	case set && !s.IPPrivacy.given: // most likely a template's variable that was not filled in
 		e.fail(unset, "is set but empty: must be one of keep, truncate, hash, drop")
+	case !set && os.Getenv("IP_PRIVACY") != "":
+		e.fail(unset, "is not set, though IP_PRIVACY is: every setting's name starts with "+prefix)
 	case key != nil && !set:
 		e.fail(unset, "is not set, though a hash key is: set it to hash, or to keep if addresses are to stay readable")
 	case mode == enrich.Hash && key == nil:
