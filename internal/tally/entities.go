@@ -41,7 +41,7 @@ func (e *entities) bytes() int {
 // observe takes in a sighting. seen is its timestamp, or the time now if that is in the future.
 func (e *entities) observe(name []byte, s stored, seen int64) {
 	row, added := e.insert(name)
-	at := &e.rows[row]
+	at := e.row(row)
 	wasSeen, newer := e.seenAt(row), cmp.Or(cmp.Compare(s.first, at.millis), cmp.Compare(s.second, at.position)) > 0
 	switch {
 	case added || newer:
@@ -59,7 +59,7 @@ func (e *entities) observe(name []byte, s stored, seen int64) {
 }
 
 func (e *entities) set(row uint32, s stored) {
-	at := &e.rows[row]
+	at := e.row(row)
 	if was, now := at.value&^unsaved, e.values.number(s.text); was != now {
 		e.values.add(was, -1)
 		e.values.add(now, +1)
@@ -72,12 +72,12 @@ func (e *entities) seenAt(row uint32) int64 {
 	if seen, ok := e.seen[row]; ok {
 		return seen
 	}
-	return e.rows[row].millis
+	return e.row(row).millis
 }
 
 func (e *entities) setSeen(row uint32, seen int64) {
 	// An entry stays once it is made, so that it is always saved with its entity.
-	if _, has := e.seen[row]; has || seen != e.rows[row].millis {
+	if _, has := e.seen[row]; has || seen != e.row(row).millis {
 		e.seen[row] = seen
 	}
 	for int(row/blockRows) >= len(e.oldest) {
@@ -89,13 +89,13 @@ func (e *entities) setSeen(row uint32, seen int64) {
 }
 
 func (e *entities) mayExpire(row uint32) bool {
-	return e.rows[row].name != 0 && (e.expires || e.rows[row].value&^unsaved == 0)
+	return e.row(row).name != 0 && (e.expires || e.row(row).value&^unsaved == 0)
 }
 
 // save reports the rows that have changed.
 func (e *entities) save(report func(row uint32)) {
 	for _, row := range e.changed {
-		e.rows[row].value &^= unsaved
+		e.row(row).value &^= unsaved
 		report(row)
 	}
 	e.changed = e.changed[:0]
@@ -110,7 +110,7 @@ func (e *entities) expire(cutoff int64, report func(row uint32)) {
 	for block := range e.oldest {
 		if e.oldest[block] <= cutoff {
 			e.oldest[block] = never
-			for row := uint32(block * blockRows); row < uint32(min((block+1)*blockRows, len(e.rows))); row++ {
+			for row := uint32(block * blockRows); row < uint32(min((block+1)*blockRows, e.rows.end())); row++ {
 				if !e.mayExpire(row) {
 					continue
 				}
@@ -127,7 +127,7 @@ func (e *entities) expire(cutoff int64, report func(row uint32)) {
 }
 
 func (e *entities) drop(row uint32) {
-	e.values.add(e.rows[row].value, -1)
+	e.values.add(e.row(row).value, -1)
 	delete(e.seen, row)
 	e.remove(row)
 }

@@ -112,7 +112,7 @@ func (s *step) Flush(t *pipeline.Task, now time.Time) error {
 	s.time.advance(s.now, !slices.ContainsFunc(t.Inputs, func(in *pipeline.Input) bool { return !in.CaughtUp() }))
 	e := s.entities
 	e.save(func(row uint32) {
-		at := e.rows[row]
+		at := e.row(row)
 		save(s, t, entityKey, e.name(row), &stored{at.millis, at.position, []byte(e.values.counters[at.value].text)})
 		if seen, ok := e.seen[row]; ok {
 			save(s, t, seenKey, e.name(row), &stored{first: seen})
@@ -123,7 +123,7 @@ func (s *step) Flush(t *pipeline.Task, now time.Time) error {
 		if _, ok := e.seen[row]; ok {
 			save(s, t, seenKey, e.name(row), nil)
 		}
-		if e.rows[row].value != 0 {
+		if e.row(row).value != 0 {
 			s.expired.Inc()
 		}
 	})

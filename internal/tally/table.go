@@ -17,29 +17,36 @@ type entity struct {
 // table finds entities by name. It is a hash table of our own because a Go map would take
 // three times the memory for each, in pointers that the collector would have to follow.
 type table struct {
-	rows    []entity
-	free    []uint32 // rows
-	slots   []uint32 // 1 + a row, with linear probing
-	names   []byte   // each after its length
-	garbage int      // bytes of names
+	rows    pages[entity]
+	free    []uint32    // rows
+	slots   []uint32    // 1 + a row, with linear probing
+	names   pages[byte] // each after its length
+	garbage int         // bytes of names
 	seed    maphash.Seed
 }
 
 const nameHeader = 2
 
 func newTable() table {
-	return table{slots: make([]uint32, 16), names: make([]byte, 1), seed: maphash.MakeSeed()}
+	return table{slots: make([]uint32, 16), names: newNames(), seed: maphash.MakeSeed()}
 }
 
-func (t *table) len() int { return len(t.rows) - len(t.free) }
+func newNames() (names pages[byte]) {
+	names.add(1) // position 0 is for no name
+	return names
+}
 
-func (t *table) bytes() int { return 24*cap(t.rows) + 4*(cap(t.free)+len(t.slots)) + cap(t.names) }
+func (t *table) row(row uint32) *entity { return &t.rows.from(row)[0] }
+
+func (t *table) len() int { return t.rows.end() - len(t.free) }
+
+func (t *table) bytes() int { return 24*t.rows.end() + 4*(cap(t.free)+len(t.slots)) + t.names.end() }
 
 // full reports whether another run of names might not be addressable.
-func (t *table) full() bool { return len(t.names) > math.MaxUint32-64<<20 }
+func (t *table) full() bool { return t.names.end() > math.MaxUint32-64<<20 }
 
 func (t *table) name(row uint32) []byte {
-	at := t.names[t.rows[row].name:]
+	at := t.names.from(t.row(row).name)
 	return at[nameHeader : nameHeader+int(binary.LittleEndian.Uint16(at))]
 }
 
@@ -70,24 +77,26 @@ func (t *table) insert(name []byte) (row uint32, added bool) {
 	if last := len(t.free) - 1; last >= 0 {
 		row, t.free = t.free[last], t.free[:last]
 	} else {
-		row, t.rows = uint32(len(t.rows)), append(t.rows, entity{})
+		_, row = t.rows.add(1)
 	}
-	t.rows[row].name, t.slots[slot] = uint32(len(t.names)), row+1
-	t.names = appendName(t.names, name)
+	t.row(row).name, t.slots[slot] = addName(&t.names, name), row+1
 	if 2*t.len() > len(t.slots) {
 		t.grow()
 	}
 	return row, true
 }
 
-func appendName(names, name []byte) []byte {
-	return append(binary.LittleEndian.AppendUint16(names, uint16(len(name))), name...)
+func addName(names *pages[byte], name []byte) (position uint32) {
+	room, position := names.add(nameHeader + len(name))
+	binary.LittleEndian.PutUint16(room, uint16(len(name)))
+	copy(room[nameHeader:], name)
+	return position
 }
 
 func (t *table) grow() {
 	t.slots = make([]uint32, 2*len(t.slots))
-	for row := range uint32(len(t.rows)) {
-		if t.rows[row].name != 0 {
+	for row := range uint32(t.rows.end()) {
+		if t.row(row).name != 0 {
 			slot := t.home(t.name(row))
 			for t.slots[slot] != 0 {
 				slot = t.next(slot)
@@ -105,19 +114,17 @@ func (t *table) remove(row uint32) {
 		}
 	}
 	t.garbage += nameHeader + len(t.name(row))
-	t.slots[hole], t.rows[row], t.free = 0, entity{}, append(t.free, row)
-	if t.garbage > len(t.names)/2+len(t.rows) { // enough to pay for visiting every row
+	t.slots[hole], *t.row(row), t.free = 0, entity{}, append(t.free, row)
+	if t.garbage > t.names.end()/4+t.rows.end() { // enough to pay for visiting every row
 		t.compact()
 	}
 }
 
 func (t *table) compact() {
-	names := make([]byte, 1, len(t.names)-t.garbage)
-	for row := range uint32(len(t.rows)) {
-		if t.rows[row].name != 0 {
-			at := uint32(len(names))
-			names = appendName(names, t.name(row))
-			t.rows[row].name = at
+	names := newNames()
+	for row := range uint32(t.rows.end()) {
+		if t.row(row).name != 0 {
+			t.row(row).name = addName(&names, t.name(row))
 		}
 	}
 	t.names, t.garbage = names, 0

@@ -45,7 +45,7 @@ func TestEntitiesEqualAPlainMap(t *testing.T) {
 			maps.DeleteFunc(counts, func(_ string, n int64) bool { return n == 0 })
 			want := map[string]int64{}
 			for name, p := range model {
-				if row, ok := e.find([]byte(name)); !ok || e.rows[row].position != p.position {
+				if row, ok := e.find([]byte(name)); !ok || e.row(row).position != p.position {
 					t.Fatalf("entity %s is lost or stale", name)
 				}
 				want[p.value]++
@@ -55,6 +55,23 @@ func TestEntitiesEqualAPlainMap(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEntitiesAreFoundAcrossPages(t *testing.T) {
+	table, name := newTable(), func(i int) []byte { return fmt.Appendf(nil, "%0*d", 1+i%50, i) }
+	for i := range 3 * pageLen {
+		if row, added := table.insert(name(i)); !added || int(row) != i {
+			t.Fatalf("entity %d got row %d, new: %v", i, row, added)
+		}
+	}
+	for i := 0; i < 3*pageLen; i += 2 {
+		table.remove(uint32(i))
+	}
+	for i := range 3 * pageLen {
+		if row, ok := table.find(name(i)); ok != (i%2 == 1) || ok && int(row) != i {
+			t.Fatalf("entity %d is in row %d, found: %v", i, row, ok)
+		}
+	}
 }
 
 func TestMemoryLevelsOffAsEntitiesComeAndGo(t *testing.T) {
@@ -127,7 +144,7 @@ func TestStateOfFormatVersion1IsRestored(t *testing.T) {
 	e := s.entities
 	ann, _ := e.find([]byte("ann"))
 	bo, _ := e.find([]byte("bo"))
-	got := fmt.Sprint(e.rows[ann].millis, e.rows[ann].position, e.values.counters[e.rows[ann].value], e.rows[bo].value, e.seenAt(bo),
+	got := fmt.Sprint(e.row(ann).millis, e.row(ann).position, e.values.counters[e.row(ann).value], e.row(bo).value, e.seenAt(bo),
 		s.counts.counters[s.counts.number([]byte("Oslo"))].count, s.time.millis)
 	if want := "1000 2 {Oslo 1 1 false} 0 10 3 1000"; got != want {
 		t.Errorf("got %s, want %s", got, want)
