@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
-	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -107,13 +106,7 @@ func (r *rig) join(c contender, in joinInput) result {
 	group := uniqueName()
 	output := group + "-out"
 	r.createTopics(layout{}.filled().partitions, output)
-	if c.name != "enricher" {
-		stores, err := os.MkdirTemp(r.dir, "stores-")
-		r.check(err)
-		defer os.RemoveAll(stores)
-		c.command = append(c.command, stores, "left="+output)
-	}
-	defer func() { r.deleteTopics(r.topicsOf(group)...) }()
+	defer r.setUpJob(&c, group, "left="+output)()
 	measured := r.drain(c, job{
 		settings: testkit.Env{
 			"GROUP": group, "JOIN_LEFT": in.left, "JOIN_RIGHT": in.right, "OUTPUT_TOPIC": output,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -13,6 +14,20 @@ func jobsSuite(r *rig) {
 	printRaces(slices.Concat(r.tallyRaces(), r.joinRaces()))
 	r.tallyGrowth()
 	r.joinGrowth()
+}
+
+// setUpJob gives a Streams peer a directory for its stores, and then its own arguments.
+// The result deletes those stores and the group's topics.
+func (r *rig) setUpJob(c *contender, group string, peerArgs ...string) (cleanUp func()) {
+	stores, err := os.MkdirTemp(r.dir, "stores-")
+	r.check(err)
+	if c.name != "enricher" {
+		c.command = slices.Concat(c.command, []string{stores}, peerArgs)
+	}
+	return func() {
+		r.deleteTopics(r.topicsOf(group)...)
+		r.check(os.RemoveAll(stores))
+	}
 }
 
 // growthRow sets what a run used beside what the run on a tenth of its input did.

@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -53,13 +52,7 @@ func (r *rig) tally(c contender, topic string, events int, want map[string]int) 
 	group := uniqueName()
 	output := group + "-out"
 	r.createTopics(layout{}.filled().partitions, output)
-	if c.name != "enricher" {
-		stores, err := os.MkdirTemp(r.dir, "stores-")
-		r.check(err)
-		defer os.RemoveAll(stores)
-		c.command = append(c.command, stores)
-	}
-	defer func() { r.deleteTopics(r.topicsOf(group)...) }()
+	defer r.setUpJob(&c, group)()
 	measured := r.drain(c, job{
 		settings: testkit.Env{"GROUP": group, "INPUT_TOPICS": topic, "OUTPUT_TOPIC": output, "TALLY_FORMAT": "int64", "DELIVERY": "exactly-once", "COMPRESSION": "snappy"},
 		events:   events,
