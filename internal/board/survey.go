@@ -2,12 +2,9 @@ package board
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"enricher/internal/cluster"
 )
@@ -54,7 +51,7 @@ func takeSurvey(ctx context.Context, client *cluster.Client, names []string) (s 
 	var partitions []source
 	for _, topic := range topics {
 		switch {
-		case errors.Is(topic.Err, kerr.UnknownTopicOrPartition):
+		case topic.Missing():
 			s.missing = append(s.missing, topic.Name)
 		case topic.Err != nil:
 			return s, fmt.Errorf("topic %s: %w", topic.Name, topic.Err)

@@ -59,11 +59,11 @@ func (in *inspection) topics(ctx context.Context) (inputs []string) {
 			counts[t.Name] = len(t.Leaders)
 		}
 		switch lacking := u.lacking(t, allowed[t.Name]); {
-		case missing(t) && u.role == "input":
+		case t.Missing() && u.role == "input":
 			in.fail(u.role, "%s does not exist, and would be waited for: create it, or correct its name in the settings", t.Name)
 		case lacking != nil:
 			in.fail(u.role, "%s", in.client.Explain(lacking))
-		case missing(t):
+		case t.Missing():
 			in.creation(ctx, u, t, topics)
 		case t.Err != nil:
 			in.fail(u.role, "%s: %s", t.Name, in.client.Explain(t.Err))
@@ -81,8 +81,6 @@ func (in *inspection) topics(ctx context.Context) (inputs []string) {
 	}
 	return inputs
 }
-
-func missing(t cluster.Topic) bool { return errors.Is(t.Err, kerr.UnknownTopicOrPartition) }
 
 func (in *inspection) allowedOnTopics(ctx context.Context, names []string) (map[string]int32, error) {
 	request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}, IncludeTopicAuthorizedOperations: true}

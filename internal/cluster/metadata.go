@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -41,6 +42,9 @@ type Topic struct {
 	Leaders     []Leader // one for each partition
 	Replication int
 }
+
+// Missing reports whether the topic does not exist.
+func (t Topic) Missing() bool { return errors.Is(t.Err, kerr.UnknownTopicOrPartition) }
 
 // Describe asks the cluster about topics, creating none, and remembers their leaders.
 // The result is in the order of names.

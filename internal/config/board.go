@@ -1,8 +1,6 @@
 package config
 
 import (
-	"fmt"
-	"iter"
 	"net"
 	"strings"
 
@@ -57,16 +55,4 @@ func (e *Env) columns(s setting) (columns []board.Column) {
 		e.fail(s, "must have at least one line of TITLE: EXPRESSION")
 	}
 	return columns
-}
-
-// lines yields each line of s that is not empty or a comment, as a setting named by its number.
-func (s setting) lines() iter.Seq[setting] {
-	return func(yield func(setting) bool) {
-		for number, line := range strings.Split(s.value, "\n") {
-			line = strings.TrimSpace(line)
-			if line != "" && line[0] != '#' && !yield(setting{name: fmt.Sprintf("%s line %d", s.name, number+1), value: line}) {
-				return
-			}
-		}
-	}
 }

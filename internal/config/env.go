@@ -7,6 +7,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"reflect"
 	"slices"
@@ -78,6 +79,18 @@ func (s setting) list() []string {
 		}
 	}
 	return items
+}
+
+// lines yields each line of s that is not empty or a comment, as a setting named by its number.
+func (s setting) lines() iter.Seq[setting] {
+	return func(yield func(setting) bool) {
+		for number, line := range strings.Split(s.value, "\n") {
+			line = strings.TrimSpace(line)
+			if line != "" && line[0] != '#' && !yield(setting{name: fmt.Sprintf("%s line %d", s.name, number+1), value: line}) {
+				return
+			}
+		}
+	}
 }
 
 // fail records what is wrong with s. The text says what is allowed.

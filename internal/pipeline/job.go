@@ -2,6 +2,7 @@
 package pipeline
 
 import (
+	"errors"
 	"time"
 
 	"enricher/internal/cluster"
@@ -87,6 +88,11 @@ type FatalError struct{ Err error }
 
 func (e FatalError) Error() string { return e.Err.Error() }
 func (e FatalError) Unwrap() error { return e.Err }
+
+func isFatal(err error) bool {
+	_, fatal := errors.AsType[FatalError](err)
+	return fatal
+}
 
 // Input is one partition of a task.
 type Input struct {

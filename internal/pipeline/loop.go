@@ -63,7 +63,7 @@ func Run(ctx context.Context, client *cluster.Client, options Options, job Job) 
 		p.letterLogs[code] = &rate.Sometimes{Interval: time.Minute}
 	}
 	err := p.run(ctx)
-	if _, fatal := errors.AsType[FatalError](err); fatal || ctx.Err() == nil && !errors.Is(err, errReachedStop) {
+	if isFatal(err) || ctx.Err() == nil && !errors.Is(err, errReachedStop) {
 		return err
 	}
 	return nil
@@ -155,7 +155,7 @@ func (p *loop) serve(ctx context.Context, generation *consumer.Generation) error
 }
 
 func fatalOnly(err error) error {
-	if _, fatal := errors.AsType[FatalError](err); fatal {
+	if isFatal(err) {
 		return err
 	}
 	return nil
@@ -166,7 +166,7 @@ func (p *loop) awaitResize(ctx context.Context, counts map[string]int) {
 	for cluster.Sleep(ctx, watchInterval) == nil {
 		topics, _ := p.client.Describe(ctx, slices.Collect(maps.Keys(counts))...) // the lanes report an outage
 		for _, t := range topics {
-			if was := counts[t.Name]; (t.Err == nil || missing(t)) && len(t.Leaders) != was {
+			if was := counts[t.Name]; (t.Err == nil || t.Missing()) && len(t.Leaders) != was {
 				p.client.Log.Info("a topic's partitions have changed", "topic", t.Name, "from", was, "to", len(t.Leaders))
 				return
 			}

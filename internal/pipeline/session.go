@@ -29,7 +29,7 @@ func (p *loop) runLane(stop, drain context.Context, s share) error {
 	pause := time.Duration(0)
 	for {
 		err := p.session(stop, drain, s)
-		if _, fatal := errors.AsType[FatalError](err); fatal || err == nil {
+		if isFatal(err) || err == nil {
 			return err
 		}
 		if stop.Err() != nil || cluster.IsAny(err, cluster.Ousted()...) {

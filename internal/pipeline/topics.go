@@ -49,8 +49,6 @@ func CheckTopicNames(options Options, job Job) error {
 	return errors.Join(faults...)
 }
 
-func missing(t cluster.Topic) bool { return errors.Is(t.Err, kerr.UnknownTopicOrPartition) }
-
 // prepareTopics returns the partition count of every topic once all exist, creating outputs if it may.
 // awaited are the inputs that were missing at first.
 func (p *loop) prepareTopics(ctx context.Context) (counts map[string]int, awaited []string, err error) {
@@ -66,7 +64,7 @@ func (p *loop) prepareTopics(ctx context.Context) (counts map[string]int, awaite
 		}); err != nil {
 			return nil, nil, err
 		}
-		at := slices.IndexFunc(topics[:len(p.job.Inputs)], missing)
+		at := slices.IndexFunc(topics[:len(p.job.Inputs)], cluster.Topic.Missing)
 		if at < 0 {
 			break
 		}
@@ -74,7 +72,7 @@ func (p *loop) prepareTopics(ctx context.Context) (counts map[string]int, awaite
 			p.client.Log.Warn("waiting for an input topic that does not exist; create it, or correct its name in the settings", "topic", names[at])
 		}
 		for _, t := range topics {
-			if missing(t) && !slices.Contains(awaited, t.Name) {
+			if t.Missing() && !slices.Contains(awaited, t.Name) {
 				awaited = append(awaited, t.Name)
 			}
 		}
@@ -92,7 +90,7 @@ func (p *loop) prepareTopics(ctx context.Context) (counts map[string]int, awaite
 		for _, t := range topics {
 			if t.Err == nil {
 				counts[t.Name] = len(t.Leaders)
-			} else if !missing(t) || slices.Contains(p.job.Inputs, t.Name) {
+			} else if !t.Missing() || slices.Contains(p.job.Inputs, t.Name) {
 				return fmt.Errorf("topic %s: %w", t.Name, t.Err)
 			}
 		}
@@ -150,7 +148,7 @@ func (p *loop) create(ctx context.Context, topics []cluster.Topic) error {
 // inputs, which must exist, followed by those that Written lists.
 func PlanTopics(ctx context.Context, client *cluster.Client, options Options, job Job, topics []cluster.Topic) ([]cluster.NewTopic, error) {
 	inputs, outputs, written := topics[:len(job.Inputs)], topics[len(job.Inputs):], Written(options, job)
-	at := slices.IndexFunc(outputs, missing)
+	at := slices.IndexFunc(outputs, cluster.Topic.Missing)
 	if at < 0 {
 		return nil, nil
 	}
@@ -182,7 +180,7 @@ func PlanTopics(ctx context.Context, client *cluster.Client, options Options, jo
 
 	var plans []cluster.NewTopic
 	for i, output := range outputs {
-		if !missing(output) {
+		if !output.Missing() {
 			continue
 		}
 		plan := cluster.NewTopic{Name: output.Name, Partitions: partitions, Replication: replication, Configs: written[i].Kind.configs(most)}

@@ -7,8 +7,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"enricher/internal/cluster"
 	"enricher/internal/producer"
 	"enricher/internal/record"
@@ -79,7 +77,7 @@ func OpenTopic(ctx context.Context, client *cluster.Client, plan cluster.NewTopi
 		if err != nil {
 			return err
 		}
-		if cluster.IsAny(topics[0].Err, kerr.UnknownTopicOrPartition) {
+		if topics[0].Missing() {
 			if err := client.Create(ctx, plan, false); err != nil {
 				return err
 			}
