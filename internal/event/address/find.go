@@ -2,7 +2,6 @@ package address
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 	"net/netip"
 	"strings"
@@ -28,57 +27,20 @@ type finder struct {
 // Find offers take each address in text.
 func Find(text []byte, take func(Match) bool) {
 	f := finder{text: text}
-	for i := nextSeparator(text, 0); i < len(text); i = nextSeparator(text, max(i+1, f.taken)) {
-		if text[i] == ':' {
-			f.ipv6(i, take)
-		} else {
-			f.ipv4(i, take)
-		}
-	}
-}
-
-// nextSeparator returns the first offset from i on that may end the first part of an address.
-func nextSeparator(text []byte, i int) int {
-	for i = skipWords(text, i); i < len(text); i = skipWords(text, i+1) {
-		switch before, after := At(text, i-1), At(text, i+1); text[i] {
-		case ':':
-			if after == ':' || IsHex(before) && IsHex(after) {
-				return i
-			}
-		case '.', '-':
-			if isDigit(before) && isDigit(after) {
-				return i
+	var seen separators
+	for offset := -lookAhead; offset < len(text); offset += stepBytes {
+		seen = seen.advance(text, offset+lookAhead)
+		for firsts := seen.firsts(); firsts != 0; firsts &= firsts - 1 {
+			i := offset + bits.TrailingZeros64(firsts)
+			switch before, after := At(text, i-1), At(text, i+1); {
+			case i < f.taken:
+			case text[i] == ':' && (after == ':' || IsHex(before) && IsHex(after)):
+				f.ipv6(i, take)
+			case (text[i] == '.' || text[i] == '-') && isDigit(before) && isDigit(after):
+				f.ipv4(i, take)
 			}
 		}
 	}
-	return len(text)
-}
-
-// skipWords goes eight bytes at a time to a separator that might be an address's first: a dot or dash with
-// another two to four bytes on, or a colon with another within five. Each mask has its answer in the top bit of each byte.
-func skipWords(text []byte, i int) int {
-	if i > len(text)-16 {
-		return i
-	}
-	dots, colons := separatorsAt(text, i)
-	for ; i <= len(text)-16; i += 8 {
-		nextDots, nextColons := separatorsAt(text, i+8)
-		pairs := dots & (dots>>16 | dots>>24 | dots>>32 | nextDots<<32 | nextDots<<40 | nextDots<<48)
-		near := colons | colons>>8
-		pairs |= colons & (near>>8 | near>>24 | colons>>40 | (nextColons|nextColons<<8|nextColons<<16)<<24 | (nextColons|nextColons<<8)<<48)
-		if pairs != 0 {
-			return i + bits.TrailingZeros64(pairs)>>3
-		}
-		dots, colons = nextDots, nextColons
-	}
-	return i
-}
-
-// separatorsAt marks the dots and dashes, and the colons, in text[i:i+8]. It may mark a few bytes more.
-func separatorsAt(text []byte, i int) (dots, colons uint64) {
-	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	w := binary.LittleEndian.Uint64(text[i:i+8]) & low
-	return (w + (0x80-'-')*ones) &^ (w + (0x80-'/')*ones) &^ low, ^((w ^ ':'*ones) + low | low)
 }
 
 // ipv4 tries the address whose first separator is at text[i].
