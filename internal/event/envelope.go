@@ -45,7 +45,7 @@ func (list *envelopes) open(outer *Event, depth int) {
 				inner.offset = outer.offset + member.Value
 			}
 		case jsonscan.String:
-			text = outer.scanner.Unquote(member)
+			text = outer.scanner.Unquoted(member)
 		default:
 			continue
 		}

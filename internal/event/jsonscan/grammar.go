@@ -96,10 +96,9 @@ func (s *Scanner) member(b []byte, from, depth int, l *keyPrefix) int {
 		s.parent = parent
 	} else if n.outlined && at(b, i) == '[' {
 		i = s.outlined(b, i, depth, l.next)
+	} else if at(b, i) == '"' && mayHoldObject(at(b, i+1)) {
+		i = s.holder(b, i, index, n)
 	} else {
-		if n.children != nil && mayHoldObject(b, i) {
-			s.quoted = append(s.quoted, quotedMember{int32(index), n})
-		}
 		i = s.value(b, i, depth, l.next)
 	}
 	s.members[index].End = int32(i)

@@ -24,7 +24,7 @@ type node struct {
 	id       int32
 	path     int32    // the first path that ends here, or -1
 	bits     pathBits // of all that end here
-	dollars  bool     // every path that goes on from here ends in a name like $ip
+	dollars  bool     // every path that goes on from here has a dollar sign, as $ip has
 	outlined bool
 	key      string
 	children []*node
@@ -49,7 +49,7 @@ func (n *node) noteDollars() {
 	n.dollars = true
 	for _, child := range n.children {
 		child.noteDollars()
-		n.dollars = n.dollars && child.dollars && (child.path < 0 || strings.HasPrefix(child.key, "$"))
+		n.dollars = n.dollars && child.dollars && (child.path < 0 || strings.Contains(child.key, "$"))
 	}
 }
 

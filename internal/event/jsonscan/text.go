@@ -2,15 +2,12 @@ package jsonscan
 
 import (
 	"bytes"
-	"encoding/binary"
-	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
 // AppendUnescaped appends what stands between a string's quotes to dst, with its escapes undone.
-// It may write to dst's spare capacity.
 func AppendUnescaped(dst, text []byte) []byte {
 	for {
 		i := bytes.IndexByte(text, '\\')
@@ -18,34 +15,18 @@ func AppendUnescaped(dst, text []byte) []byte {
 			return append(dst, text...)
 		}
 		dst, text = append(dst, text[:i]...), text[i:]
-		if end := escapedQuotes(text, 0); end > 0 {
-			dst, text = appendWithoutBackslashes(dst, text[:end]), text[end:]
-			continue
-		}
 		r, size := DecodeEscape(text)
 		dst, text = utf8.AppendRune(dst, r), text[size:]
 	}
 }
 
-// appendWithoutBackslashes copies eight bytes at a time, and closes the gap that each backslash leaves.
-func appendWithoutBackslashes(dst, text []byte) []byte {
-	dst = slices.Grow(dst, len(text))
-	for ; len(text) >= 8; text = text[8:] {
-		w, size := binary.LittleEndian.Uint64(text), len(dst)+8
-		for found := equal(w, '\\'); found != 0; size-- {
-			before := (found&-found)>>7 - 1
-			w, found = w&before|w>>8&^before, found&(found-1)>>8
-		}
-		dst = binary.LittleEndian.AppendUint64(dst, w)[:size]
-	}
-	return append(dst, text...) // at most the quote of the last escape
-}
-
 // DecodeEscape reads the escape that text starts with. Half a surrogate pair
 // is U+FFFD, and a backslash that starts no escape is itself.
 func DecodeEscape(text []byte) (r rune, size int) {
-	if i := strings.IndexByte(`"\/bfnrt`, at(text, 1)); i >= 0 {
-		return rune("\"\\/\b\f\n\r\t"[i]), 2
+	if c := at(text, 1); c == '"' || c == '\\' || c == '/' {
+		return rune(c), 2
+	} else if i := strings.IndexByte("bfnrt", c); i >= 0 {
+		return rune("\b\f\n\r\t"[i]), 2
 	}
 	switch r = codeUnit(text); {
 	case r < 0:
