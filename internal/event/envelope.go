@@ -34,7 +34,7 @@ func (list *envelopes) open(outer *Event, depth int) {
 	f := &list.fields
 	for found, ok := outer.Next(f, 0); ok; found, ok = outer.Next(f, found.Index+1) {
 		if list.count == len(list.all) {
-			list.all = append(list.all, &Event{scanner: outer.scanner.Sibling(), arena: outer.arena})
+			list.all = append(list.all, &Event{Addresses: outer.Addresses, scanner: outer.scanner.Sibling(), arena: outer.arena})
 		}
 		inner, member := list.all[list.count], outer.scanner.FindMember(f.first+found.Index)
 		inner.outer, inner.name, inner.offset, inner.Line = outer, f.names[found.Index], -1, nil

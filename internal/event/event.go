@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"enricher/internal/event/address"
 	"enricher/internal/event/jsonscan"
 	"enricher/internal/kafka/record"
 )
@@ -11,7 +12,9 @@ import (
 // Event is a scanned event, or an envelope in one, as an enricher sees it.
 type Event struct {
 	Topic string
-	Line  jsonscan.Value // the string of an envelope that is a line of text, and so has no fields
+	// Addresses reads address fields, so that masking need not read them again. It is nil if addresses are kept.
+	Addresses *address.Memo
+	Line      jsonscan.Value // the string of an envelope that is a line of text, and so has no fields
 
 	scanner   *jsonscan.Scanner
 	record    *record.Record

@@ -68,9 +68,11 @@ func (e *Event) id(f *Fields, from int) (index int, id []byte) {
 	return 0, nil
 }
 
-// namesNobody is true of what trackers write for a visitor who is not logged in.
+// nobodies are what trackers write for a visitor who is not logged in.
+var nobodies = []string{"", "null", "nil", "none", "undefined", "anonymous", "guest", "[object Object]", "$posthog_cookieless"}
+
 func namesNobody(id []byte) bool {
-	for _, word := range [...]string{"", "null", "nil", "none", "undefined", "anonymous", "guest", "[object Object]", "$posthog_cookieless"} {
+	for _, word := range nobodies {
 		if len(id) == len(word) && strings.EqualFold(string(id), word) {
 			return true
 		}

@@ -92,15 +92,18 @@ func (w *Worker) mask(p *plan) {
 
 // learn tells the masker of the listed fields of the event or of one of its envelopes.
 func (m *masking) learn(e *Event) {
-	if _, status := address.Parse(e.FirstWord()); status == geo.OK {
-		m.LearnList(e.FirstWord())
+	if word := e.FirstWord(); word != nil {
+		if _, status := address.Parse(word); status == geo.OK {
+			m.LearnList(word)
+		}
 	}
-	for _, member := range e.scanner.AllMembers() {
-		switch {
-		case m.excepted.has(&member):
-			m.Except(e.scanner.Value(&member))
-		case m.listed.has(&member):
-			m.LearnValue(e.scanner.Value(&member))
+	members := e.scanner.AllMembers()
+	for i := range members {
+		switch member := &members[i]; {
+		case m.excepted.has(member):
+			m.Except(e.scanner.Value(member))
+		case m.listed.has(member):
+			m.LearnValue(e.scanner.Value(member))
 			if e.offset >= 0 && !member.InString() { // inside a string it is masked as free text
 				at := e.offset
 				m.members = append(m.members, jsonscan.Member{Start: at + member.Start, Value: at + member.Value, End: at + member.End})
@@ -151,8 +154,11 @@ func blank(v jsonscan.Value) string {
 // maskResult masks the result that starts at out[start], since it may quote the event or a file.
 func (w *Worker) maskResult(p *plan, out []byte, start int) []byte {
 	m := w.masking
-	m.Known, m.results = &p.known, append(m.results[:0], out[start:]...)
-	return m.Append(out[:start], m.results)
+	m.Known, m.Replaced = &p.known, false
+	if m.results = m.Append(m.results[:0], out[start:]); m.Replaced {
+		return append(out[:start], m.results...)
+	}
+	return out
 }
 
 // lastNames has the names that the member at the end of each path may have.

@@ -18,7 +18,8 @@ type target struct {
 	parents []name   // the objects around the result
 	names   []name   // what is written: the result's object, or each of its fields at the top level
 	written []string // the paths of the names
-	paths   pathSet  // the parents and names
+	fields  Fields   // the parents and names
+	paths   pathSet  // the same, by a member's Path
 }
 
 // name is the scanner's path for a member that we write, and for where an event's own goes instead.
@@ -87,6 +88,7 @@ func newTarget(from Target, inside string, paths *Paths) target {
 			all = append(all, strings.Join(keys[:level+1], "."))
 		}
 	}
+	t.fields = paths.Add(all...)
 	var names []name
 	for _, path := range all {
 		names = append(names, name{paths.index(path), paths.index(path + originalSuffix)})
@@ -139,7 +141,7 @@ func (w *Worker) makeRoom(p *plan) {
 
 func (w *Worker) meetsTarget(p *plan) bool {
 	for n := range p.targets {
-		if p.targets[n].meets(w.event.scanner) {
+		if t := &p.targets[n]; !w.event.Lacks(&t.fields) && t.meets(w.event.scanner) {
 			return true
 		}
 	}

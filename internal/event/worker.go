@@ -102,6 +102,9 @@ func (c *Chain) NewWorker() (*Worker, error) {
 	}
 	w.formats = newFormats(o, c.Output, len(targets))
 	w.masking = newMasking(o, &paths, routed, w.formats)
+	if w.masking != nil {
+		w.event.Addresses = &w.masking.Addresses
+	}
 	w.formats.decodeOnly(o, &paths)
 	for i := range w.plans {
 		w.plans[i].spots = make([]spot, len(w.targets))

@@ -19,6 +19,25 @@ func Parse(text []byte) (netip.Addr, geo.Status) {
 	return client(addr), status
 }
 
+// Memo is Parse for one goroutine that reads the same text several times in a row. A nil Memo remembers nothing.
+type Memo struct {
+	text []byte
+	addr netip.Addr
+}
+
+// Parse is the function of that name.
+func (m *Memo) Parse(text []byte) (netip.Addr, geo.Status) {
+	const longest = 64 // any address with a port
+	if m != nil && len(text) > 0 && bytes.Equal(text, m.text) {
+		return m.addr, geo.OK
+	}
+	addr, status := parse(text)
+	if addr = client(addr); m != nil && status == geo.OK && len(text) <= longest {
+		m.text, m.addr = append(m.text[:0], text...), addr
+	}
+	return addr, status
+}
+
 func parse(text []byte) (netip.Addr, geo.Status) {
 	text = bytes.TrimSpace(text)
 	if addr, n := readIPv4(text, '.', false); n > 0 && isPortOrEmpty(text[n:]) {

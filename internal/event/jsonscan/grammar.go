@@ -11,7 +11,7 @@ import (
 func (s *Scanner) document(b []byte, root *node) int {
 	i := space(b, 0)
 	if at(b, i) == '{' {
-		i = s.object(b, i, 1, root, 0)
+		i = s.object(b, i, 1, root, s.start)
 	} else if root != nil && root.outlined && at(b, i) == '[' {
 		i = s.outlined(b, i, 0, 0)
 	} else {

@@ -59,6 +59,7 @@ type Scanner struct {
 	parent    int32        // the member being read
 	prefixes  *prefixCache // nil where one value is all there is to read
 	keyPrefix keyPrefix    // one that is not remembered
+	start     cacheIndex   // of a document's first keyPrefix, which is not that of an envelope in it
 	tooDeep   bool
 
 	outline      Outline // of all outlined arrays together
@@ -71,13 +72,13 @@ type Scanner struct {
 }
 
 // NewScanner returns a Scanner for use by one goroutine.
-func NewScanner(paths *Paths) *Scanner { return newScannerWith(paths, newPrefixCache()) }
+func NewScanner(paths *Paths) *Scanner { return newScannerWith(paths, newPrefixCache(), 0) }
 
 // Sibling returns a Scanner for the same paths and the same goroutine, which takes little memory.
-func (s *Scanner) Sibling() *Scanner { return newScannerWith(s.paths, s.prefixes) }
+func (s *Scanner) Sibling() *Scanner { return newScannerWith(s.paths, s.prefixes, s.start+2) }
 
-func newScannerWith(paths *Paths, prefixes *prefixCache) *Scanner {
-	return &Scanner{paths: paths, latest: make([]int32, paths.nodes), parent: -1, prefixes: prefixes}
+func newScannerWith(paths *Paths, prefixes *prefixCache, start cacheIndex) *Scanner {
+	return &Scanner{paths: paths, latest: make([]int32, paths.nodes), parent: -1, prefixes: prefixes, start: start}
 }
 
 // Scan checks that doc is one JSON value of any kind, and notes where the paths
@@ -135,7 +136,7 @@ func (s *Scanner) Root() Value { return bytes.TrimSpace(s.doc) }
 
 // Find returns the value at a path, or nil if there is none. Of duplicate keys the last counts.
 func (s *Scanner) Find(path int) Value {
-	if s.seen[uint(path)/64%4]>>(uint(path)%64)&1 == 0 { // most are absent, and this much is inlined
+	if s.seen[uint8(path)/64]>>(path&63)&1 == 0 { // most are absent, and this much is inlined
 		return nil
 	}
 	return s.find(path)

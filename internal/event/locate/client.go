@@ -98,7 +98,7 @@ func (f *finder) search(c *choice, in *event.Event) {
 		switch {
 		case string(found.Value) == `"0.0.0.0"` && (f.roles[found.Index] != forwarded || !f.trusts()):
 			c.status, c.found, c.final = geo.Skipped, true, true
-		case !f.trusts() && f.takeLone(c, found.Value):
+		case !f.trusts() && f.takeLone(c, in, found.Value):
 		case !f.trusts():
 			eachEntry(in, found.Value, func(e address.Entry) bool { return !f.consider(c, e) })
 		case f.roles[found.Index] == direct:
@@ -127,11 +127,11 @@ func (f *finder) search(c *choice, in *event.Event) {
 func (f *finder) trusts() bool { return f.proxies != nil || f.hops > 0 }
 
 // takeLone is a short cut for the usual field, a string with one public address.
-func (f *finder) takeLone(c *choice, v jsonscan.Value) bool {
+func (f *finder) takeLone(c *choice, in *event.Event, v jsonscan.Value) bool {
 	if v.Kind() != jsonscan.String {
 		return false
 	}
-	addr, status := address.Parse(v[1 : len(v)-1])
+	addr, status := in.Addresses.Parse(v[1 : len(v)-1])
 	if status != geo.OK || !geo.IsPublic(addr) {
 		return false
 	}

@@ -9,44 +9,42 @@ import (
 )
 
 // LearnValue learns the addresses in a listed field.
-func (m *Masker) LearnValue(v jsonscan.Value) { m.learnValue(&m.Known.listed, v) }
-
-// LearnList learns the addresses in a listed header, or in the text of a listed field.
-func (m *Masker) LearnList(list []byte) { m.learnList(&m.Known.listed, list) }
-
-// Except learns the addresses in a field or header that is to be left as it is.
-func (m *Masker) Except(text []byte) { m.learnText(&m.Known.excepted, text) }
-
-func (m *Masker) learnValue(into *addressSet, v jsonscan.Value) {
-	learn := func(v jsonscan.Value) {
-		if v.Kind() == jsonscan.String {
-			m.learnList(into, v.Text(&m.text))
-		} else {
-			m.learnText(into, v)
-		}
-	}
+func (m *Masker) LearnValue(v jsonscan.Value) {
 	if v.Kind() != jsonscan.Array {
-		learn(v)
+		m.learnElement(v)
+		return
 	}
 	for element := range v.Elements() {
-		learn(element)
+		m.learnElement(element)
 	}
 }
 
-func (m *Masker) learnList(into *addressSet, list []byte) {
-	if addr, status := address.Parse(list); status == geo.OK { // most are one address
-		into.add(addr)
+func (m *Masker) learnElement(v jsonscan.Value) {
+	if v.Kind() == jsonscan.String {
+		m.LearnList(v.Text(&m.text))
+	} else {
+		m.learnText(&m.Known.listed, v)
+	}
+}
+
+// LearnList learns the addresses in a listed header, or in the text of a listed field.
+func (m *Masker) LearnList(list []byte) {
+	if addr, status := m.Addresses.Parse(list); status == geo.OK { // most are one address
+		m.Known.listed.add(addr)
 		return
 	}
 	for e, rest := address.Next(list); len(e.Text) > 0; e, rest = address.Next(rest) {
 		if e.Status == geo.OK {
-			into.add(e.Addr)
+			m.Known.listed.add(e.Addr)
 		}
 		if e.Status == geo.InvalidIP || e.Form != address.Word {
-			m.learnText(into, e.Text)
+			m.learnText(&m.Known.listed, e.Text)
 		}
 	}
 }
+
+// Except learns the addresses in a field or header that is to be left as it is.
+func (m *Masker) Except(text []byte) { m.learnText(&m.Known.excepted, text) }
 
 func (m *Masker) learnText(into *addressSet, text []byte) {
 	m.eachAddress(into, text, func(j *judge, plain []byte, found address.Match) bool { return !j.isVersion(plain, found) })
@@ -118,7 +116,7 @@ func (m *Masker) AppendListedText(dst, text []byte) (_ []byte, kept bool) {
 // address in disguise, so what it writes needs no escaping. It gives up on what is to be masked as free text.
 func (m *Masker) appendList(dst, list []byte) (_ []byte, kept, isText bool) {
 	dropping, empty := m.options.Mode == Drop, true
-	if addr, status := address.Parse(list); status == geo.OK {
+	if addr, status := m.Addresses.Parse(list); status == geo.OK {
 		return m.appendMask(dst, addr), !dropping, false
 	}
 	for e, rest := address.Next(list); len(e.Text) > 0; e, rest = address.Next(rest) {

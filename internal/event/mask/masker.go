@@ -3,6 +3,7 @@
 package mask
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -44,6 +45,8 @@ type Masker struct {
 	Known *Known
 	// Replaced is set whenever an address is found in free text.
 	Replaced bool
+	// Addresses reads the listed fields. Whoever else reads them should share it.
+	Addresses address.Memo
 
 	options                          Options
 	learning                         judge
@@ -85,17 +88,20 @@ func (m *Masker) AppendKey(dst, key []byte) []byte {
 
 func (m *Masker) append(dst, text []byte, j judge) []byte {
 	j.known = m.Known
+	if bytes.IndexByte(text, '\\') < 0 && bytes.IndexByte(text, '%') < 0 {
+		return m.replace(dst, origin{text: text}, text, j)
+	}
 	percent, ambiguous := readings(text)
 	if ambiguous {
-		m.firstPass = m.replace(m.firstPass[:0], text, percent, j)
+		m.firstPass = m.replace(m.firstPass[:0], origin{text: text, percent: percent}, decode(&m.decoded, text, percent), j)
 		text, percent = m.firstPass, separators
 	}
-	return m.replace(dst, text, percent, j)
+	return m.replace(dst, origin{text: text, percent: percent}, decode(&m.decoded, text, percent), j)
 }
 
-func (m *Masker) replace(dst, text []byte, percent reading, j judge) []byte {
-	source, done, plainDone := origin{text: text, percent: percent}, 0, 0
-	plain := decode(&m.decoded, text, percent)
+// replace appends the source's text with the addresses masked that stand in plain, which is that text decoded.
+func (m *Masker) replace(dst []byte, source origin, plain []byte, j judge) []byte {
+	text, done, plainDone := source.text, 0, 0
 	address.Find(plain, func(found address.Match) bool {
 		overlaps := found.Start < plainDone
 		if (!overlaps || found.RunTogether) && !j.hides(plain, found) {
