@@ -103,7 +103,9 @@ func whyNotJSON(p *plan, reject *record.Reject) *record.Reject {
 }
 
 // keepsFormat reports whether p is written under a schema. It is then one event, even if it looks like a batch.
-func (w *Worker) keepsFormat(p *plan) bool { return p.decoded.Framed() && w.formats.encoder != nil }
+func (w *Worker) keepsFormat(p *plan) bool {
+	return w.formats != nil && w.formats.encoder != nil && p.decoded.Framed()
+}
 
 // noteResult keeps the members of the n-th target's result for encodeFormat.
 func (f *formats) noteResult(n int, members []byte) {

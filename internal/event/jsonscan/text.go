@@ -20,6 +20,9 @@ func AppendUnescaped(dst, text []byte) []byte {
 	}
 }
 
+// PlainLength counts the bytes before the first quote, backslash or control character.
+func PlainLength(text []byte) int { return plain(text, 0) }
+
 // DecodeEscape reads the escape that text starts with. Half a surrogate pair
 // is U+FFFD, and a backslash that starts no escape is itself.
 func DecodeEscape(text []byte) (r rune, size int) {

@@ -86,6 +86,21 @@ func (v Value) Fields() iter.Seq2[Value, Value] {
 	}
 }
 
+// First returns the value that checked text starts with.
+func First(text []byte) Value {
+	switch text[0] {
+	case '"':
+		return text[:stringRest(text, 1)]
+	case '{', '[':
+		v, _ := Value(text).cut(0)
+		return v
+	}
+	if end := bytes.IndexAny(text, ",]} \t\r\n"); end >= 0 {
+		return text[:end]
+	}
+	return text
+}
+
 // OffsetOf returns where in v one of the values that Elements or Fields yields starts.
 func (v Value) OffsetOf(part Value) int { return cap(v) - cap(part) }
 

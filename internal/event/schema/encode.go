@@ -2,7 +2,6 @@ package schema
 
 import (
 	"bytes"
-	"hash/maphash"
 
 	"enricher/internal/event/jsonscan"
 	"enricher/internal/event/schema/form"
@@ -15,12 +14,11 @@ type Encoder struct {
 	decoder *Decoder
 	known   map[destination]*derived
 	values  form.Values
-	cache   resultCache
 }
 
 // NewEncoder returns an Encoder for the values of d.
 func (o *Output) NewEncoder(d *Decoder) *Encoder {
-	return &Encoder{output: o, decoder: d, known: map[destination]*derived{}, cache: resultCache{seed: maphash.MakeSeed()}}
+	return &Encoder{output: o, decoder: d, known: map[destination]*derived{}}
 }
 
 // Enriched is what the chain has made of a Value's form.
@@ -56,18 +54,9 @@ func (e *Encoder) Encode(await Await, dst []byte, topic string, v *Value, with *
 func (e *Encoder) appendBinary(dst []byte, out *derived, v *Value, with *Enriched) (_ []byte, reject *record.Reject) {
 	d := e.decoder
 	edits := d.differ.Edits(v.Form, with.Masked)
-	onlyAppends, end := len(edits) == 0 && !v.dirty && out.binary.OnlyAppends(), len(dst)+len(v.payload)
-	if onlyAppends {
-		if results, found := e.cache.find(out, with.Results); found {
-			return append(append(dst, v.payload...), results...), nil
-		}
-	}
 	e.values = e.output.additions.Values(e.values, with.Results)
 	d.walk.JSON = d.spare()
 	dst, reject = out.binary.Append(&d.walk, dst, v.payload, v.dirty, edits, e.values)
 	d.scratch = d.walk.JSON
-	if onlyAppends {
-		e.cache.keep(out, dst[end:])
-	}
 	return dst, reject
 }

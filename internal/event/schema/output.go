@@ -19,7 +19,6 @@ func Subject(topic string) string { return topic + "-value" }
 // extendedType is a binaryType with the fields of the results.
 type extendedType interface {
 	Append(w *form.Walk, dst, value []byte, dirty bool, edits []form.Edit, values form.Values) ([]byte, *record.Reject)
-	OnlyAppends() bool
 }
 
 // derived is the output's schema for one type of input.

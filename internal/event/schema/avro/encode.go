@@ -32,13 +32,10 @@ func (e *Extended) Append(w *form.Walk, dst, value []byte, dirty bool, edits []f
 	return w.AppendPatched(dst, value), nil
 }
 
-// OnlyAppends reports whether a value that is neither dirty nor edited gains bytes only at its end, whatever it holds.
-func (e *Extended) OnlyAppends() bool { return e.appendOnly }
-
 // appendAdded appends the fields that a record of type r gains. place is the Parent that it stands for, or nil.
 func (e *Extended) appendAdded(dst []byte, r *node, place *form.Field, values form.Values) []byte {
 	for _, f := range e.added[r] {
-		dst = appendOptional(dst, f, values.Of(place.Child(f.Name)))
+		dst = appendOptional(dst, f, form.Read(values.Of(place.Child(f.Name))))
 	}
 	return dst
 }
@@ -56,43 +53,42 @@ func (d *decoder) makeParent(union *node, start int) {
 // canMake reports whether a record of type r can be made without making up a value.
 func (e *Extended) canMake(r *node) bool { return e.blank[r] != nil && e.added[r] != nil }
 
-func appendOptional(dst []byte, f *form.Field, v jsonscan.Value) []byte {
-	if !f.Fits(v) {
+func appendOptional(dst []byte, f *form.Field, r *form.Reader) []byte {
+	if !r.Fits(f) {
 		return append(dst, absent)
 	}
-	return appendValue(append(dst, present), f, v)
+	return appendValue(append(dst, present), f, r)
 }
 
-func appendValue(dst []byte, f *form.Field, v jsonscan.Value) []byte {
+func appendValue(dst []byte, f *form.Field, r *form.Reader) []byte {
 	switch f.Type {
 	case shape.String:
-		var unescaped []byte
-		return appendString(dst, v.Text(&unescaped))
+		return appendString(dst, r.Text())
 	case shape.Int:
-		return binary.AppendVarint(dst, form.Int(v))
+		return binary.AppendVarint(dst, r.Int())
 	case shape.Float:
-		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(form.Float(v)))
+		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(r.Float()))
 	case shape.Bool:
-		if v[0] == 't' {
+		if r.Value()[0] == 't' {
 			return append(dst, 1)
 		}
 		return append(dst, 0)
 	case shape.Array:
-		return appendArray(dst, f.Fields[0], v)
+		return appendArray(dst, f.Fields[0], r.Value())
 	default:
-		members := append(make([]jsonscan.Value, 0, 24), make([]jsonscan.Value, len(f.Fields))...)
-		form.Split(members, f.Fields, v)
-		for i, member := range f.Fields {
-			dst = appendOptional(dst, member, members[i])
-		}
-		return dst
+		return r.Object(dst, f.Fields, func(dst []byte, i int, found bool) []byte {
+			if !found {
+				return append(dst, absent)
+			}
+			return appendOptional(dst, f.Fields[i], r)
+		})
 	}
 }
 
 func appendArray(dst []byte, items *form.Field, v jsonscan.Value) []byte {
 	for element := range v.Elements() {
-		if items.Fits(element) {
-			dst = appendValue(append(dst, oneItem), items, element)
+		if r := form.Read(element); r.Fits(items) {
+			dst = appendValue(append(dst, oneItem), items, r)
 		}
 	}
 	return append(dst, 0)

@@ -1,7 +1,6 @@
 package form
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -132,7 +131,13 @@ func (a *Additions) Values(dst Values, results [][]byte) Values {
 		case p.whole:
 			dst[p.slot] = results[i]
 		default:
-			Split(dst[p.slot:], p.members, results[i])
+			r := Read(results[i])
+			r.Object(nil, p.members, func(_ []byte, member int, found bool) []byte {
+				if found {
+					dst[p.slot+member] = r.Value()
+				}
+				return nil
+			})
 		}
 	}
 	return dst
@@ -146,70 +151,8 @@ func (v Values) Of(f *Field) jsonscan.Value {
 	if !f.Parent {
 		return v[f.slot]
 	}
-	object := []byte{'{'}
-	for _, child := range f.Fields {
-		if value := v.Of(child); value != nil {
-			object = append(append(append(object, child.key...), value...), ',')
-		}
+	if object := objectOf(f.Fields, func(i int) jsonscan.Value { return v.Of(f.Fields[i]) }); len(object) > len("{}") {
+		return object
 	}
-	if len(object) == 1 {
-		return nil
-	}
-	object[len(object)-1] = '}'
-	return object
-}
-
-// Split sets into[i] to the value of fields[i] in object, which is compact JSON, if it has one.
-// It is quickest when the members come in the order of the fields.
-func Split(into []jsonscan.Value, fields []*Field, object jsonscan.Value) {
-	if object.Kind() != jsonscan.Object {
-		return
-	}
-	rest := object[1:]
-	for i, f := range fields {
-		if len(rest) > len(f.key) && rest[1] == f.key[1] && string(rest[:len(f.key)]) == f.key {
-			end := valueEnd(rest, len(f.key))
-			into[i], rest = rest[len(f.key):end], rest[end+1:]
-		}
-	}
-	if len(rest) <= 1 {
-		return
-	}
-	for key, value := range object.Fields() {
-		if i := slices.IndexFunc(fields, func(f *Field) bool { return f.key[:len(f.key)-1] == string(key) }); i >= 0 {
-			into[i] = value
-		}
-	}
-}
-
-// valueEnd returns the offset of the comma or brace that follows the member's value at b[i].
-func valueEnd(b []byte, i int) int {
-	if b[i] == '"' {
-		return stringEnd(b, i) + 1
-	}
-	for depth := 0; ; i++ {
-		switch c := b[i]; {
-		case c == '"':
-			i = stringEnd(b, i)
-		case c == '{' || c == '[':
-			depth++
-		case depth == 0 && (c == ',' || c == '}'):
-			return i
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-}
-
-// stringEnd returns the offset of the quote that closes the string at b[i].
-func stringEnd(b []byte, i int) int {
-	if end := i + 1 + bytes.IndexByte(b[i+1:], '"'); b[end-1] != '\\' {
-		return end
-	}
-	for i++; b[i] != '"'; i++ {
-		if b[i] == '\\' {
-			i++
-		}
-	}
-	return i
+	return nil
 }

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"encoding/binary"
 	"math"
 	"strconv"
 	"time"
@@ -125,9 +126,10 @@ func (d *decoder) message(m *Message, from, to int) {
 
 // fields writes each member of a message, and a comma after it.
 func (d *decoder) fields(m *Message, from, to int) {
-	var seen [4]uint64 // a bit for each slot
-	var open *field    // the repeated field whose brackets are open
-	for s := (span{end: from}); d.next(&s, to); {
+	var seen [4]uint64   // a bit for each slot
+	var open *field      // the repeated field whose brackets are open
+	s := span{end: from} // declared by the loop, it would be copied for each field
+	for d.next(&s, to) {
 		f := m.field(s.number)
 		packed := f != nil && s.wire != f.wire && s.wire == protowire.BytesType && f.packable()
 		if f == nil || s.wire != f.wire && !packed {
@@ -168,9 +170,22 @@ func (d *decoder) skip(f *field, s *span) {
 		size := len(d.JSON)
 		d.read(f, s)
 		d.JSON = d.JSON[:size]
-	} else if f.kind == protoreflect.StringKind && f.utf8 && !utf8.Valid(d.data[s.from:s.to]) {
+	} else if f.kind == protoreflect.StringKind && f.utf8 && !d.isUTF8(s) {
 		d.fail(notUTF8)
 	}
+}
+
+// isUTF8 spares most strings the library's check, whose loop over the last bytes is mispredicted.
+func (d *decoder) isUTF8(s *span) bool {
+	text := d.data[s.from:s.to]
+	if s.to < 8 {
+		return utf8.Valid(text)
+	}
+	topBits := binary.BigEndian.Uint64(d.data[s.to-8:]) << (8 * max(8-len(text), 0))
+	for rest := text; len(rest) > 8; rest = rest[8:] {
+		topBits |= binary.LittleEndian.Uint64(rest)
+	}
+	return topBits&0x8080808080808080 == 0 || utf8.Valid(text)
 }
 
 func (d *decoder) close(open *field) {

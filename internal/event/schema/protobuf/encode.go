@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -22,9 +23,6 @@ func (e *Extended) Append(w *form.Walk, dst, value []byte, dirty bool, edits []f
 	return appendFields(dst, e.fields, values), fault
 }
 
-// OnlyAppends reports whether a message that is neither dirty nor edited gains bytes only at its end, as all do.
-func (*Extended) OnlyAppends() bool { return true }
-
 func appendFields(dst []byte, fields []added, values form.Values) []byte {
 	for i := range fields {
 		switch a, v := &fields[i], values.Of(fields[i].source); {
@@ -33,57 +31,60 @@ func appendFields(dst []byte, fields []added, values form.Values) []byte {
 			dst = open(dst, a.number)
 			dst = closeAt(appendFields(dst, a.inner, values), len(dst))
 		default:
-			dst = a.append(dst, a.Field, v)
+			dst = a.append(dst, a.Field, form.Read(v))
 		}
 	}
 	return dst
 }
 
-// append appends v as a value of f, which is a's own Field or that of its elements.
-func (a *added) append(dst []byte, f *form.Field, v jsonscan.Value) []byte {
-	if !f.Fits(v) {
-		return dst
-	}
+// append appends the next value as one of f, which is a's own Field or that of its elements.
+func (a *added) append(dst []byte, f *form.Field, r *form.Reader) []byte {
 	switch {
+	case !r.Fits(f):
+		return dst
 	case f.Type == shape.Int:
-		return protowire.AppendVarint(protowire.AppendTag(dst, a.number, protowire.VarintType), uint64(form.Int(v)))
+		return binary.AppendUvarint(appendTag(dst, a.number, protowire.VarintType), uint64(r.Int()))
 	case f.Type == shape.Float:
-		return protowire.AppendFixed64(protowire.AppendTag(dst, a.number, protowire.Fixed64Type), math.Float64bits(form.Float(v)))
+		return protowire.AppendFixed64(appendTag(dst, a.number, protowire.Fixed64Type), math.Float64bits(r.Float()))
 	case f.Type == shape.Bool:
-		return protowire.AppendVarint(protowire.AppendTag(dst, a.number, protowire.VarintType), protowire.EncodeBool(v[0] == 't'))
+		return binary.AppendUvarint(appendTag(dst, a.number, protowire.VarintType), protowire.EncodeBool(r.Value()[0] == 't'))
 	case f.Type == shape.Object:
-		return a.appendObject(dst, f, v)
+		return a.appendObject(dst, f, r)
 	case f.Type == shape.Array && f == a.Field:
-		return a.appendArray(dst, v)
+		return a.appendArray(dst, r.Value())
 	default:
-		var unescaped []byte
-		return protowire.AppendBytes(protowire.AppendTag(dst, a.number, protowire.BytesType), v.Text(&unescaped))
+		text := r.Text()
+		return append(binary.AppendUvarint(appendTag(dst, a.number, protowire.BytesType), uint64(len(text))), text...)
 	}
 }
 
-func (a *added) appendObject(dst []byte, f *form.Field, v jsonscan.Value) []byte {
-	members := append(make([]jsonscan.Value, 0, 24), make([]jsonscan.Value, len(f.Fields))...)
-	form.Split(members, f.Fields, v)
+func (a *added) appendObject(dst []byte, f *form.Field, r *form.Reader) []byte {
 	dst = open(dst, a.number)
 	start := len(dst)
-	for i := range a.inner {
-		if member := &a.inner[i]; members[i] != nil {
-			dst = member.append(dst, member.Field, members[i])
+	dst = r.Object(dst, f.Fields, func(dst []byte, i int, found bool) []byte {
+		if !found {
+			return dst
 		}
-	}
+		return a.inner[i].append(dst, a.inner[i].Field, r)
+	})
 	return closeAt(dst, start)
 }
 
 func (a *added) appendArray(dst []byte, v jsonscan.Value) []byte {
 	for element := range v.Elements() {
-		dst = a.append(dst, a.Fields[0], element)
+		dst = a.append(dst, a.Fields[0], form.Read(element))
 	}
 	return dst
 }
 
+// appendTag is protowire.AppendTag in a form that can be inlined.
+func appendTag(dst []byte, number protowire.Number, wire protowire.Type) []byte {
+	return binary.AppendUvarint(dst, protowire.EncodeTag(number, wire))
+}
+
 // open starts a message field, with one byte for its length.
 func open(dst []byte, number protowire.Number) []byte {
-	return append(protowire.AppendTag(dst, number, protowire.BytesType), 0)
+	return append(appendTag(dst, number, protowire.BytesType), 0)
 }
 
 // closeAt sets the length of the message that starts at dst[start] and ends with dst.

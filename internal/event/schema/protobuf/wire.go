@@ -16,6 +16,15 @@ type span struct {
 
 // next reads the field at data[at], and reports whether it is whole.
 func (s *span) next(data []byte, at int) bool {
+	if at+1 < len(data) && data[at]|data[at+1] < 0x80 && data[at] >= 1<<3 { // most fields: a short tag and length
+		s.start, s.value, s.number, s.wire = at, at+1, protowire.Number(data[at]>>3), protowire.Type(data[at]&7)
+		if s.wire == protowire.BytesType {
+			s.from, s.to = at+2, at+2+int(data[at+1])
+			s.end = s.to
+			return s.end <= len(data)
+		}
+		return s.read(data, at+1)
+	}
 	tag, size := varint(data[at:])
 	if size < 0 || tag>>3 < 1 || tag>>3 > uint64(protowire.MaxValidNumber) {
 		return false
