@@ -16,14 +16,14 @@ func TooLarge() *record.Reject {
 }
 
 // scan checks that the record is JSON, and finds all the paths in it.
-func (w *Worker) scan(p *plan) *record.Reject {
+func (w *Worker) scan(p *plan, checked []jsonscan.Span) *record.Reject {
 	p.Value = jsonscan.TrimPrefix(p.Value) // all the decoding that JSON needs
 	if len(p.Value) > MaxEventSize {
 		return TooLarge()
 	}
 	e := &w.event
 	e.record, e.headers, e.envelopes.opened = &p.Record, p.Headers, false
-	switch err := e.scanner.Scan(p.Value); {
+	switch err := e.scanner.Scan(p.Value, checked...); {
 	case err == nil:
 		return nil
 	case errors.Is(err, jsonscan.ErrTooDeep):

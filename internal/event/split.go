@@ -25,6 +25,7 @@ type inheritance struct {
 	members []heirloom
 	byName  map[string]int // only where there are too many to search
 	merged  []*heirloom
+	checked []jsonscan.Span // the objects and arrays that the last heir took from its element as they were
 	name    []byte
 }
 
@@ -118,10 +119,7 @@ func (s *splitting) tooLarge(r *record.Record) bool {
 func (s *splitting) parts(r record.Record, to *arena) iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		for element := range s.outline.Elements(s.array) {
-			r.Part, r.Value = r.Part+1, element.Value
-			if len(s.wrapper.members) > 0 {
-				r.Value = to.keep(s.wrapper.appendHeir(to.bytes, element))
-			}
+			r.Part, r.Value = r.Part+1, to.keep(s.wrapper.appendHeir(to.bytes, element))
 			if !yield(r) {
 				return
 			}
@@ -165,17 +163,20 @@ func (h *inheritance) find(name []byte) int {
 
 // appendHeir appends an element with the members that it lacks, and likewise each object in it that the wrapper has too.
 func (h *inheritance) appendHeir(dst []byte, element jsonscan.Element) []byte {
+	h.merged, h.checked = h.merged[:0], h.checked[:0]
 	if element.Value.Kind() != jsonscan.Object {
 		return append(dst, element.Value...)
 	}
-	done := 0
-	h.merged = h.merged[:0]
-	for key, value := range element.Fields {
-		if m := h.override(key); m != nil && m.value.Kind() == jsonscan.Object {
+	start, done := len(dst), 0
+	for name, value := range element.Members {
+		if m := h.override(name); m != nil && m.value.Kind() == jsonscan.Object {
 			if m.own == nil {
 				h.merged = append(h.merged, m)
 			}
 			m.own = value
+		} else if value[0] == '{' || value[0] == '[' {
+			at := element.Value.OffsetOf(value)
+			h.checked = append(h.checked, jsonscan.Span{Start: at, End: at + len(value)})
 		}
 	}
 	slices.SortFunc(h.merged, func(a, b *heirloom) int { return element.Value.OffsetOf(a.own) - element.Value.OffsetOf(b.own) })
@@ -190,17 +191,29 @@ func (h *inheritance) appendHeir(dst []byte, element jsonscan.Element) []byte {
 			m.inner.set(m.value, nil)
 		}
 		for key := range value.Fields() {
-			m.inner.override(key)
+			m.inner.override(key.Text(&h.name))
 		}
 		end := element.Value.OffsetOf(value) + len(value)
-		dst, done = m.inner.appendRest(append(dst, element.Value[done:end-1]...)), end
+		dst = append(dst, element.Value[done:end-1]...)
+		closing := len(dst) - start
+		dst, done = m.inner.appendRest(dst), end
+		h.shiftChecked(closing, len(dst)-start-closing-1)
 	}
 	return h.appendRest(append(dst, element.Value[done:len(element.Value)-1]...))
 }
 
+// shiftChecked makes room for bytes that have been put in at an offset.
+func (h *inheritance) shiftChecked(offset, bytes int) {
+	for i := range h.checked {
+		if span := &h.checked[i]; span.Start > offset {
+			span.Start, span.End = span.Start+bytes, span.End+bytes
+		}
+	}
+}
+
 // override notes that the object at hand has a member of its own, and returns the one that it replaces, if any.
-func (h *inheritance) override(key jsonscan.Value) *heirloom {
-	i := h.find(key.Text(&h.name))
+func (h *inheritance) override(name []byte) *heirloom {
+	i := h.find(name)
 	if i < 0 {
 		return nil
 	}

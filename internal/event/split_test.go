@@ -91,6 +91,23 @@ func TestABatchThatWouldMultiplyIsRefusedInLittleMemory(t *testing.T) {
 	}
 }
 
+// An event of a batch is scanned with what is known of it from the batch's scan, which must change nothing.
+func TestAnEventOfABatchComesOutAsItWouldAlone(t *testing.T) {
+	w := configured(t, "IP_PRIVACY=truncate", "GEO_FIELD=context.geo")
+	split := event.Splitter(options(t))
+	for seed := range uint64(500) {
+		m := newMaker(seed)
+		element := func() string {
+			return fmt.Sprintf(`{"before":%s,"context":%s,"after":%s,"rest":[%s],"ip":%q}`, m.value(1), m.object(1), m.object(1), m.value(1), m.address())
+		}
+		batch := rec(fmt.Sprintf(`{"context":%s,"batch":[%s,%s,%s],"after":%s}`, m.object(1), element(), m.object(0), element(), m.object(1)))
+		parts := slices.Collect(split(batch))
+		if got, want := briefs(enrichAll(t, w, batch)), briefs(enrichAll(t, w, parts...)); len(parts) != 3 || got != want {
+			t.Fatalf("seed %d, %d parts of %s\n got %s\nwant %s", seed, len(parts), batch.Value, got, want)
+		}
+	}
+}
+
 func TestBatchesOnACompactedInputStayWhole(t *testing.T) {
 	results := 0
 	_ = configured(t).Each(event.Input{KeepKey: true}, []record.Record{rec(`{"batch":[{},{}]}`)}, func(*event.Result) { results++ })

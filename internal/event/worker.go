@@ -126,7 +126,7 @@ func (w *Worker) Each(in Input, records []record.Record, emit Emit) error {
 	}
 	defer w.release()
 	for i := range records {
-		if err := w.add(&records[i]); err != nil {
+		if err := w.add(&records[i], nil); err != nil {
 			return err
 		}
 	}
@@ -134,7 +134,8 @@ func (w *Worker) Each(in Input, records []record.Record, emit Emit) error {
 }
 
 // add puts the events of a record in the batch, and flushes the batch whenever it is full.
-func (w *Worker) add(r *record.Record) error {
+// checked lists parts of its value that are known to be JSON.
+func (w *Worker) add(r *record.Record, checked []jsonscan.Span) error {
 	p := &w.plans[w.count]
 	p.source, p.Record, p.Route, p.Reject, p.Format = r, *r, 0, nil, ""
 	if r.Value != nil {
@@ -144,7 +145,7 @@ func (w *Worker) add(r *record.Record) error {
 		return cmp.Or(w.flush(), w.formats.err)
 	}
 	if r.Value != nil && p.Reject == nil {
-		p.Reject = w.scan(p)
+		p.Reject = w.scan(p, checked)
 	}
 	if r.Value != nil && p.Reject == nil && r.Part == 0 && !w.input.KeepKey && !w.keepsFormat(p) && w.splitting.open(&w.event, p.Value) {
 		if !w.splitting.tooLarge(&p.Record) {
@@ -179,7 +180,7 @@ func (w *Worker) addParts(p *plan) error {
 	for part := range w.splitting.parts(p.Record, &w.arena) {
 		source := &w.plans[w.count].part
 		*source = part
-		if err := w.add(source); err != nil {
+		if err := w.add(source, w.splitting.wrapper.checked); err != nil {
 			return err
 		}
 	}

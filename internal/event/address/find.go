@@ -90,7 +90,7 @@ func endsWithEscape(text []byte) bool {
 
 // startsReverseZone is true of the domains in whose names an address is written backward.
 func startsReverseZone(text []byte) bool {
-	return hasPrefixFold(text, ".in-addr.arpa") || hasPrefixFold(text, ".bc.googleusercontent.com")
+	return At(text, 0) == '.' && (hasPrefixFold(text, ".in-addr.arpa") || hasPrefixFold(text, ".bc.googleusercontent.com"))
 }
 
 func hasPrefixFold(text []byte, prefix string) bool {

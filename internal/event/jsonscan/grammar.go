@@ -28,9 +28,12 @@ func (s *Scanner) value(b []byte, i, depth int, here cacheIndex) int {
 	switch at(b, i) {
 	case '"':
 		return stringRest(b, i+1)
-	case '{':
-		return s.object(b, i, depth+1, nil, here)
-	case '[':
+	case '{', '[':
+		if end := s.checkedEnd(i); end > 0 {
+			return end
+		} else if b[i] == '{' {
+			return s.object(b, i, depth+1, nil, here)
+		}
 		return s.array(b, i, depth+1, here)
 	case 't':
 		return literal(b, i, "true")
@@ -88,6 +91,7 @@ func (s *Scanner) member(b []byte, from, depth int, l *keyPrefix) int {
 	m := &s.members[index]
 	m.Start, m.KeyEnd, m.Value = int32(from)+l.start, int32(from)+l.end, int32(i)
 	m.Path, m.Parent, m.node, m.text = n.path, s.parent, n.id, s.text
+	s.duplicates = s.duplicates || s.latest[n.id] != 0
 	s.latest[n.id] = int32(index + 1)
 	s.seen = pathBits{s.seen[0] | n.bits[0], s.seen[1] | n.bits[1], s.seen[2] | n.bits[2], s.seen[3] | n.bits[3]}
 	if parent := s.parent; n.children != nil && at(b, i) == '{' {

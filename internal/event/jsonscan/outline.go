@@ -66,12 +66,17 @@ func (o Outline) Elements(doc []byte) iter.Seq[Element] {
 	}
 }
 
-// Fields is that of e.Value, and takes no time over the values.
-func (e Element) Fields(yield func(key, value Value) bool) {
+// Members yields the unescaped name and the value of each member of an object, and takes no time over the values.
+func (e Element) Members(yield func(name []byte, value Value) bool) {
 	for n := 1; n < len(e.marks); n++ {
-		start := afterPunctuation(e.doc, int(e.marks[n-1]))
-		end := stringRest(e.doc, start+1)
-		if !yield(e.doc[start:end], e.doc[afterPunctuation(e.doc, end):e.marks[n]]) {
+		start := afterPunctuation(e.doc, int(e.marks[n-1])) + 1
+		end := plain(e.doc, start)
+		name := e.doc[start:end]
+		if e.doc[end] != '"' {
+			end = stringRest(e.doc, end) - 1
+			name = AppendUnescaped(nil, e.doc[start:end])
+		}
+		if !yield(name, e.doc[afterPunctuation(e.doc, end+1):e.marks[n]]) {
 			return
 		}
 	}

@@ -50,17 +50,19 @@ type quotedMember struct {
 
 // Scanner scans one document at a time, and keeps it until the next.
 type Scanner struct {
-	paths     *Paths
-	doc       []byte
-	members   []Member
-	latest    []int32      // for each node, 1 + the index of its last member
-	seen      pathBits     // of those nodes
-	key       []byte       // an escaped key, unescaped
-	parent    int32        // the member being read
-	prefixes  *prefixCache // nil where one value is all there is to read
-	keyPrefix keyPrefix    // one that is not remembered
-	start     cacheIndex   // of a document's first keyPrefix, which is not that of an envelope in it
-	tooDeep   bool
+	paths      *Paths
+	doc        []byte
+	members    []Member
+	latest     []int32      // for each node, 1 + the index of its last member
+	seen       pathBits     // of those nodes
+	key        []byte       // an escaped key, unescaped
+	parent     int32        // the member being read
+	prefixes   *prefixCache // nil where one value is all there is to read
+	keyPrefix  keyPrefix    // one that is not remembered
+	start      cacheIndex   // of a document's first keyPrefix, which is not that of an envelope in it
+	tooDeep    bool
+	duplicates bool   // a node has had more than one member
+	checked    []Span // those still ahead of the ones that Scan was given
 
 	outline      Outline // of all outlined arrays together
 	elementDepth int     // of the elements of the one being read, or 0
@@ -83,14 +85,16 @@ func newScannerWith(paths *Paths, prefixes *prefixCache, start cacheIndex) *Scan
 
 // Scan checks that doc is one JSON value of any kind, and notes where the paths
 // stand in it. The error is ErrTooDeep or a SyntaxError; after one, every path is absent.
-func (s *Scanner) Scan(doc []byte) error {
+// The caller may vouch for some of doc's values, in rising order. Those in which no path stands are not read.
+func (s *Scanner) Scan(doc []byte, checked ...Span) error {
 	s.reset(doc)
 	if len(doc) > math.MaxInt32 {
 		return errTooLong
 	}
 	s.prefixes.begin(doc)
+	s.checked = checked
 	end := s.document(doc, &s.paths.root)
-	if end == len(doc) {
+	if s.checked = nil; end == len(doc) {
 		s.outer = len(s.members)
 		if len(s.quoted) > 0 {
 			s.scanQuoted()
@@ -105,6 +109,19 @@ func (s *Scanner) Scan(doc []byte) error {
 	return SyntaxError{Offset: max(end, ^end), Length: len(doc)}
 }
 
+// Span is where a value lies in a document.
+type Span struct{ Start, End int }
+
+// checkedEnd returns the end of the value that starts at an offset, if it has been vouched for, and otherwise 0.
+func (s *Scanner) checkedEnd(start int) int {
+	for ; len(s.checked) > 0 && s.checked[0].Start <= start; s.checked = s.checked[1:] {
+		if s.checked[0].Start == start {
+			return s.checked[0].End
+		}
+	}
+	return 0
+}
+
 func (s *Scanner) reset(doc []byte) {
 	s.forget(0)
 	s.seen = pathBits{}
@@ -112,7 +129,7 @@ func (s *Scanner) reset(doc []byte) {
 		// One unusually large document must not hold its memory for ever.
 		s.members, s.outline, s.quoted, s.texts, s.unescaped = nil, Outline{}, nil, nil, nil
 	}
-	s.doc, s.outer, s.tooDeep = doc, 0, false
+	s.doc, s.outer, s.tooDeep, s.duplicates = doc, 0, false, false
 	s.outline.ends, s.outline.marks = s.outline.ends[:0], s.outline.marks[:0]
 	s.quoted, s.texts, s.unescaped = s.quoted[:0], s.texts[:0], s.unescaped[:0]
 }
@@ -176,7 +193,7 @@ func (s *Scanner) Members() []Member { return s.members[:s.outer] }
 // Counts reports whether no later duplicate overrides a member or what holds it.
 // The document itself, -1, always counts.
 func (s *Scanner) Counts(member int) bool {
-	for i := int32(member); i >= 0; i = s.members[i].Parent {
+	for i := int32(member); s.duplicates && i >= 0; i = s.members[i].Parent {
 		if s.latest[s.members[i].node] != i+1 {
 			return false
 		}

@@ -4,10 +4,6 @@ package mask
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"hash"
 	"net/netip"
 
 	"enricher/internal/event/address"
@@ -50,15 +46,13 @@ type Masker struct {
 
 	options                          Options
 	learning                         judge
-	mac                              hash.Hash
+	hasher                           *hasher
 	decoded, firstPass, header, text []byte
-	hashed                           netip.Addr // the last address hashed, as events often repeat it
-	sum                              [64]byte
 }
 
 // New returns a Masker that knows nothing yet.
 func New(o Options) *Masker {
-	return &Masker{Known: new(Known), options: o, mac: hmac.New(sha256.New, o.HashKey)}
+	return &Masker{Known: new(Known), options: o, hasher: newHasher(o.HashKey)}
 }
 
 // Begin starts on a record, and keeps what it learns of it in known.
@@ -137,13 +131,7 @@ func (m *Masker) appendMask(dst []byte, addr netip.Addr) []byte {
 	case Truncate:
 		return m.truncate(addr).AppendTo(dst)
 	case Hash:
-		if addr != m.hashed {
-			m.mac.Reset()
-			m.mac.Write(addr.AppendTo(m.sum[:0]))
-			m.mac.Sum(m.sum[:0])
-			m.hashed = addr
-		}
-		return hex.AppendEncode(dst, m.sum[:16])
+		return m.hasher.append(dst, addr)
 	}
 	return append(dst, Redacted...)
 }

@@ -48,18 +48,29 @@ func (h hosts) of(url []byte) *host {
 // authorityOf returns the user, host and port. Text with no scheme has them only if it starts like example.com/,
 // so a path has none, and neither have "-" and "$direct", which stand for no referrer.
 func authorityOf(url []byte) []byte {
-	start, rest := cut(url[:min(len(url), maxURL)], '/')
+	url = url[:min(len(url), maxURL)]
+	if rest, usual := bytes.CutPrefix(url, []byte("https://")); usual {
+		return beforePath(rest)
+	}
+	start, rest := cut(url, '/')
 	if bytes.HasPrefix(rest, []byte("/")) && (len(start) == 0 || start[len(start)-1] == ':' && isName(start)) {
-		authority, _ := cut(rest[1:], '/')
-		authority, _ = cut(authority, '?')
-		authority, _ = cut(authority, '#')
-		return authority
+		return beforePath(rest[1:])
 	}
 	start, _ = cut(start, '?')
 	if !isName(start) || bytes.IndexByte(start, '.') < 0 && !bytes.HasPrefix(start, []byte("localhost")) {
 		return nil
 	}
 	return start
+}
+
+// beforePath returns the start of text, up to any path, query or fragment.
+func beforePath(text []byte) []byte {
+	for i, c := range text {
+		if c == '/' || c == '?' || c == '#' {
+			return text[:i]
+		}
+	}
+	return text
 }
 
 // isName reports whether text could be a scheme, a host or an address, and allows for a port.
