@@ -57,7 +57,7 @@ func appendFilled(dst, store []byte, form, values int) []byte {
 		n := len(dst)
 		dst = slices.Grow(dst, fixed+value+chunk)
 		room := dst[n:cap(dst)]
-		copyChunks(room, store[form+1:], fixed)
+		copy(room, store[form+1:form+1+fixed])
 		copyChunks(room[fixed:], store[values+1:], value)
 		dst, form, values = dst[:n+fixed+value], form+1+fixed, values+1+value
 	}
