@@ -106,9 +106,9 @@ func connect(ctx context.Context, address string, h *handshake, setUp func(net.C
 	if err != nil {
 		return nil, err
 	}
-	conn := tcp
+	conn := newSocket(tcp.(*net.TCPConn))
 	if h != nil {
-		conn = tls.Client(tcp, h.config)
+		conn = tls.Client(conn, h.config)
 	}
 	stop := context.AfterFunc(ctx, func() { _ = tcp.Close() })
 	if err = setUp(conn); !stop() {
