@@ -105,7 +105,7 @@ func modelOf(ctx context.Context, client *cluster.Client, inputs []cluster.Topic
 		}
 		m.partitions, m.replication = max(m.partitions, len(input.Leaders)), max(m.replication, input.Replication)
 		m.tiered = m.tiered || configs["remote.storage.enable"] == "true"
-		m.compacted = m.compacted && compacts(configs)
+		m.compacted = m.compacted && Compacts(configs)
 		m.keepsForEver = m.keepsForEver || !deletes(configs)
 		for name, text := range configs {
 			value, err := strconv.ParseInt(text, 10, 64)
@@ -117,12 +117,13 @@ func modelOf(ctx context.Context, client *cluster.Client, inputs []cluster.Topic
 	return m, nil
 }
 
-func compacts(configs map[string]string) bool {
+// Compacts reports whether a topic with these settings is compacted.
+func Compacts(configs map[string]string) bool {
 	return strings.Contains(configs["cleanup.policy"], "compact")
 }
 
 func deletes(configs map[string]string) bool {
-	return !compacts(configs) || strings.Contains(configs["cleanup.policy"], "delete")
+	return !Compacts(configs) || strings.Contains(configs["cleanup.policy"], "delete")
 }
 
 // plan describes a new topic for an output of a job.

@@ -36,7 +36,7 @@ func (p *loop) readSettings(ctx context.Context, counts map[string]int, outputs 
 			if err != nil {
 				return err
 			}
-			p.settings.compacted[topic] = compacts(configs)
+			p.settings.compacted[topic] = Compacts(configs)
 		}
 		return p.readRetention(ctx, outputs)
 	}, kerr.UnknownTopicOrPartition)

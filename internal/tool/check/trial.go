@@ -5,13 +5,13 @@ import (
 	"context"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"enricher/internal/event"
 	"enricher/internal/event/locate"
 	"enricher/internal/event/schema"
 	"enricher/internal/geo"
 	"enricher/internal/kafka/record"
+	"enricher/internal/pipeline"
 )
 
 // Trial puts recent records of each input through the chain, and counts what becomes of them.
@@ -72,7 +72,7 @@ func (in *inspection) try(ctx context.Context, topic string) {
 	}
 	t.counts = c
 	configs, _ := in.client.Configs(ctx, topic, "cleanup.policy") // the ACL to read them is not required
-	input := event.Input{Topic: topic, KeepKey: in.Job.KeepsKeys && strings.Contains(configs["cleanup.policy"], "compact"), Await: schema.Once(ctx)}
+	input := event.Input{Topic: topic, KeepKey: in.Job.KeepsKeys && pipeline.Compacts(configs), Await: schema.Once(ctx)}
 	worker, err := t.Chain.NewWorker()
 	if err == nil {
 		err = in.sample(ctx, topic, func(records []record.Record) error {
