@@ -16,7 +16,7 @@ const (
 	minFetchBytes = 256 << 10
 	// While records trickle in, fetches from one broker start this far apart, since a request costs as much as
 	// a hundred events. Each waits at the broker for its first record, so none is spent on an empty answer.
-	fetchInterval = 5 * time.Millisecond
+	fetchInterval = 4 * time.Millisecond
 	quietWait     = 500 * time.Millisecond
 	// A partition that is paused or backing off can join only the next fetch, so that must come soon.
 	shortWait = 20 * time.Millisecond
