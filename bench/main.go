@@ -34,16 +34,16 @@ type suite struct {
 // suites has the most important first.
 func suites() []suite {
 	return []suite{
-		{"main", 2, mainSuite},
-		{"whole", 1, wholeSuite},
-		{"formats", 1, formatsSuite},
-		{"options", 2, optionsSuite},
-		{"memory", 1, memorySuite},
-		{"pipe", 2, pipeSuite},
+		{"main", 3, mainSuite},
+		{"whole", 2, wholeSuite},
+		{"formats", 2, formatsSuite},
+		{"options", 3, optionsSuite},
+		{"memory", 2, memorySuite},
+		{"pipe", 3, pipeSuite},
 		{"cli", 3, cliSuite},
-		{"latency", 1, latencySuite},
+		{"latency", 2, latencySuite},
 		{"scale", 1, scaleSuite},
-		{"wide", 1, wideSuite},
+		{"wide", 2, wideSuite},
 		{"exactly-once", 1, exactlyOnceSuite},
 		{"jobs", 1, jobsSuite},
 	}
