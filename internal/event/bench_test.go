@@ -154,6 +154,7 @@ func BenchmarkAwkwardShapes(b *testing.B) {
 		{"versions", `{"versions":[`, `"1.#",`, `0]}`},
 		{"host-names", inText, "a-1-2-3-4-", `"}`},
 		{"batch", `{"context":{"ip":"81.2.69.142"},"batch":[`, `{"userId":"#"},`, `{}]}`},
+		{"arrays-in-batch", `{"a":{"b":1},"batch":[{"a":{},`, `"#":[],`, `"c":0}]}`},
 		{"wrapper", `{`, `"#":1,`, `"batch":[{}]}`},
 		{"nested-strings", strings.Repeat(`{"data":`, 2) + `"{\"data\":\"{\\\"log\\\":\\\"`, `1.# `, `\\\"}\"}"}}`},
 		{"deep", `{"ip":[`, strings.Repeat("[", 500) + strings.Repeat("]", 500) + ",", `0]}`},

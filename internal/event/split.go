@@ -12,6 +12,9 @@ import (
 // maxSplitBytes is the most that the events of one batch may come to, with all that they inherit.
 const maxSplitBytes = 64 << 20
 
+// maxChecked is how many of an event's objects and arrays are spared a second scan. Each merged object moves them all.
+const maxChecked = 16
+
 // splitting turns a batch into its events.
 type splitting struct {
 	fields, ids Fields // a record that has one of the ids is no batch
@@ -25,7 +28,7 @@ type inheritance struct {
 	members []heirloom
 	byName  map[string]int // only where there are too many to search
 	merged  []*heirloom
-	checked []jsonscan.Span // the objects and arrays that the last heir took from its element as they were
+	checked []jsonscan.Span // the first objects and arrays that the last heir took from its element as they were
 	name    []byte
 }
 
@@ -174,7 +177,7 @@ func (h *inheritance) appendHeir(dst []byte, element jsonscan.Element) []byte {
 				h.merged = append(h.merged, m)
 			}
 			m.own = value
-		} else if value[0] == '{' || value[0] == '[' {
+		} else if len(h.checked) < maxChecked && (value[0] == '{' || value[0] == '[') {
 			at := element.Value.OffsetOf(value)
 			h.checked = append(h.checked, jsonscan.Span{Start: at, End: at + len(value)})
 		}

@@ -108,6 +108,19 @@ func TestAnEventOfABatchComesOutAsItWouldAlone(t *testing.T) {
 	}
 }
 
+func TestManyMergedObjectsAmongManyArrays(t *testing.T) {
+	var wrapper, element, want []string
+	for i := range 100 {
+		wrapper = append(wrapper, fmt.Sprintf(`'o%d':{'x':%d}`, i, i))
+		element = append(element, fmt.Sprintf(`'o%d':{},'a%d':[%d]`, i, i, i))
+		want = append(want, fmt.Sprintf(`'o%d':{'x':%d},'a%d':[%d]`, i, i, i, i))
+	}
+	in := fill(fmt.Sprintf(`{%s,'batch':[{%s,'ip':'ANN'}]}`, strings.Join(wrapper, ","), strings.Join(element, ",")))
+	if got := briefs(enrichAll(t, configured(t), rec(in))); got != fill(`{`+strings.Join(want, ",")+`,'ip':'ANN','geo':'ann'}`) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestBatchesOnACompactedInputStayWhole(t *testing.T) {
 	results := 0
 	_ = configured(t).Each(event.Input{KeepKey: true}, []record.Record{rec(`{"batch":[{},{}]}`)}, func(*event.Result) { results++ })

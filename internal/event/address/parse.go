@@ -25,7 +25,7 @@ type Memo struct {
 	addr netip.Addr
 }
 
-// Parse is the function of that name.
+// Parse is the package's Parse, and remembers the last address that was valid.
 func (m *Memo) Parse(text []byte) (netip.Addr, geo.Status) {
 	const longest = 64 // any address with a port
 	if m != nil && len(text) > 0 && bytes.Equal(text, m.text) {

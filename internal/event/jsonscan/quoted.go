@@ -1,8 +1,6 @@
 package jsonscan
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // A path passes through a string that holds a JSON object. Such strings are unescaped as they are read and scanned
 // after the document, and their members follow the document's own.
@@ -70,6 +68,7 @@ func (s *Scanner) scanQuoted() {
 }
 
 // lacksDollar spares the scan of a string for PostHog's fields, which are among the defaults, in others' events.
+// However deep in strings a dollar sign stands, text has either that or an escape that starts with \u.
 func lacksDollar(text []byte) bool {
-	return bytes.IndexByte(text, '$') < 0 && !bytes.Contains(text, []byte(`\u0024`))
+	return bytes.IndexByte(text, '$') < 0 && !bytes.Contains(text, []byte(`\u`))
 }

@@ -59,10 +59,10 @@ type Scanner struct {
 	parent     int32        // the member being read
 	prefixes   *prefixCache // nil where one value is all there is to read
 	keyPrefix  keyPrefix    // one that is not remembered
-	start      cacheIndex   // of a document's first keyPrefix, which is not that of an envelope in it
+	start      cacheIndex   // where a document's first keyPrefix is remembered
 	tooDeep    bool
 	duplicates bool   // a node has had more than one member
-	checked    []Span // those still ahead of the ones that Scan was given
+	checked    []Span // the spans given to Scan that have not been passed yet
 
 	outline      Outline // of all outlined arrays together
 	elementDepth int     // of the elements of the one being read, or 0
@@ -77,6 +77,7 @@ type Scanner struct {
 func NewScanner(paths *Paths) *Scanner { return newScannerWith(paths, newPrefixCache(), 0) }
 
 // Sibling returns a Scanner for the same paths and the same goroutine, which takes little memory.
+// Its documents start with other keys than those of s, so it starts at the next even cacheIndex.
 func (s *Scanner) Sibling() *Scanner { return newScannerWith(s.paths, s.prefixes, s.start+2) }
 
 func newScannerWith(paths *Paths, prefixes *prefixCache, start cacheIndex) *Scanner {

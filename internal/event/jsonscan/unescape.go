@@ -51,5 +51,6 @@ func appendBlocks(dst, b []byte, i int) (_ []byte, end int) {
 	return dst, i
 }
 
-// stopBits is stops with a bit for each byte.
+// stopBits is stops with a bit for each byte. It marks every stop, and may mark the bytes right after one, such as a # after
+// a quote. appendBlocks ends at such a mark as it does at any other that is not \".
 func stopBits(b []byte) uint64 { return stops(b) * 0x0002040810204081 >> 56 }

@@ -46,10 +46,11 @@ func TestEscapesAnywhereInABlock(t *testing.T) {
 func TestOnlyAStringWithADollarIsScannedForDollarPaths(t *testing.T) {
 	s := newScanner(t, "data.properties.$ip")
 	for doc, members := range map[string]int{
-		`{"data":"{\"properties\":{\"ip\":1}}"}`:        1,
-		`{"data":"{\"properties\":{\"$ip\":1}}"}`:       3,
-		`{"data":"{\"properties\":{\"\u0024ip\":1}}"}`:  3,
-		`{"data":"{\"properties\":{\"\\u0024ip\":1}}"}`: 3,
+		`{"data":"{\"properties\":{\"ip\":1}}"}`:                     1,
+		`{"data":"{\"properties\":{\"$ip\":1}}"}`:                    3,
+		`{"data":"{\"properties\":{\"\u0024ip\":1}}"}`:               3,
+		`{"data":"{\"properties\":{\"\\u0024ip\":1}}"}`:              3,
+		`{"data":"{\"properties\":\"{\\\"\\u005cu0024ip\\\":1}\"}"}`: 3,
 	} {
 		if err := s.Scan([]byte(doc)); err != nil || len(s.AllMembers()) != members {
 			t.Errorf("%s has %d members (%v), want %d", doc, len(s.AllMembers()), err, members)

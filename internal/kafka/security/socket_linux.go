@@ -1,6 +1,7 @@
 package security
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -64,6 +65,9 @@ func transfer(call, fd uintptr, p []byte) (int, syscall.Errno) {
 
 // fault gives the error that package net would. The poller's, such as a passed deadline, comes first.
 func (s rawSocket) fault(op string, errno syscall.Errno, poller error) error {
+	if failed, ok := errors.AsType[*net.OpError](poller); ok {
+		failed.Op = op // not "raw-read"
+	}
 	if poller != nil || errno == 0 {
 		return poller
 	}

@@ -3,8 +3,11 @@ package security
 import (
 	"errors"
 	"net"
+	"os"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/net/nettest"
 )
@@ -32,14 +35,18 @@ func TestSocketIsAProperConnection(t *testing.T) {
 	})
 }
 
-func TestSocketNamesAReset(t *testing.T) {
+func TestSocketNamesItsFaults(t *testing.T) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		t.Fatal(err)
 	}
 	socket := newSocket(ours)
 	defer socket.Close()
-	if err := errors.Join(theirs.SetLinger(0), theirs.Close()); err != nil {
+	_ = socket.SetDeadline(time.Unix(1, 0))
+	if _, err := socket.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) || !strings.HasPrefix(err.Error(), "read tcp") {
+		t.Errorf("read past the deadline: %v", err)
+	}
+	if err := errors.Join(socket.SetDeadline(time.Time{}), theirs.SetLinger(0), theirs.Close()); err != nil {
 		t.Fatal(err)
 	}
 	_, err = socket.Read(make([]byte, 1))

@@ -100,7 +100,8 @@ func (r *Reader) shortNumber() (f float64, exact bool) {
 	return sign * float64(digits) / float64(scale), true
 }
 
-// Object reads an object. For each of fields in turn it calls member, which appends to dst and, if the field is found, reads its value.
+// Object reads the next value, which must be an object.
+// For each of fields in turn it calls member, which appends to dst and, if the field is found, reads its value.
 // It may start over, and then drops what was appended.
 func (r *Reader) Object(dst []byte, fields []*Field, member func(dst []byte, i int, found bool) []byte) []byte {
 	object, start := r.rest, len(dst)

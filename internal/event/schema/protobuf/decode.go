@@ -128,7 +128,7 @@ func (d *decoder) message(m *Message, from, to int) {
 func (d *decoder) fields(m *Message, from, to int) {
 	var seen [4]uint64   // a bit for each slot
 	var open *field      // the repeated field whose brackets are open
-	s := span{end: from} // declared by the loop, it would be copied for each field
+	s := span{end: from} // if the loop declared it, Go would copy it for each field
 	for d.next(&s, to) {
 		f := m.field(s.number)
 		packed := f != nil && s.wire != f.wire && s.wire == protowire.BytesType && f.packable()
