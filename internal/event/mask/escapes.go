@@ -119,6 +119,9 @@ func decodeByte(text []byte, percent reading) (c byte, size int) {
 // decodeJSONByte takes a run of backslashes as one, as JSON inside a JSON string
 // doubles them. A character that can be no part of an address may come back as a space.
 func decodeJSONByte(text []byte) (c byte, size int) {
+	if next := address.At(text, 1); (next == '"' || next == '/') && text[0] == '\\' { // most escapes are these
+		return next, 2
+	}
 	backslashes := 0
 	for ; address.At(text, size) == '\\'; size++ {
 		backslashes++
