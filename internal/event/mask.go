@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"enricher/internal/event/address"
 	"enricher/internal/event/jsonscan"
 	"enricher/internal/event/mask"
 	"enricher/internal/event/schema"
@@ -93,7 +92,7 @@ func (w *Worker) mask(p *plan) {
 // learn tells the masker of the listed fields of the event or of one of its envelopes.
 func (m *masking) learn(e *Event) {
 	if word := e.FirstWord(); word != nil {
-		if _, status := address.Parse(word); status == geo.OK {
+		if _, status := m.Addresses.Parse(word); status == geo.OK {
 			m.LearnList(word)
 		}
 	}

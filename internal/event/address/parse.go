@@ -31,8 +31,8 @@ func (m *Memo) Parse(text []byte) (netip.Addr, geo.Status) {
 	if m != nil && len(text) > 0 && bytes.Equal(text, m.text) {
 		return m.addr, geo.OK
 	}
-	addr, status := parse(text)
-	if addr = client(addr); m != nil && status == geo.OK && len(text) <= longest {
+	addr, status := Parse(text)
+	if m != nil && status == geo.OK && len(text) <= longest {
 		m.text, m.addr = append(m.text[:0], text...), addr
 	}
 	return addr, status
